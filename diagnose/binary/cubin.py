@@ -1,0 +1,172 @@
+"""What a cubin says of its functions, read without a disassembler."""
+
+import functools
+import math
+import re
+import struct
+from collections import defaultdict
+from typing import NamedTuple
+
+from diagnose import architectures
+from diagnose.binary import attributes
+from diagnose.errors import InputError
+from diagnose.inputs import elf, ptxas, tools
+
+INSTRUCTION_BYTES = 16
+_SYMBOL = struct.Struct("<IBBHQ8x")
+_FUNCTION, _KERNEL = 2, 0x10
+_NEW_ABI = 8
+_OLD_ARCH_SPECIFIC = 0x800
+# The low 12 bits of an instruction are its opcode: 0x387 and 0x987 are STL, 0x983 is LDL.
+_LOW_BYTES = bytes({0x87: 0b01, 0x83: 0b10}.get(byte, 0) for byte in range(256))
+_HIGH_NIBBLES = bytes({0x3: 0b01, 0x9: 0b11}.get(byte & 0xF, 0) for byte in range(256))
+_PER_CUBIN = frozenset({attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE, attributes.REGISTER_COUNT})
+_PER_FUNCTION = frozenset(
+    {attributes.MAX_THREADS, attributes.REQUIRED_THREADS, attributes.REGISTER_CAP, attributes.ANNOTATIONS}
+)
+
+
+class Symbol(NamedTuple):
+    name: str
+    kind: int
+    other: int
+    section: int
+    value: int
+
+
+class FunctionFacts(NamedTuple):
+    """One `.text` section. A listing leaves most of these unknown."""
+
+    symbol: str
+    index: int = 0  # in the symbol table, as `nvdisasm -fun` wants it
+    is_kernel: bool = True
+    instructions: int = 0
+    local_accesses: int = 0
+    registers: int | None = None
+    frame_bytes: int = 0
+    stack_bytes: int | None = None
+    unbounded_stack: bool = False
+    register_cap: int | None = None
+    max_threads: int | None = None
+    shared_bytes: int = 0
+    spill_marks: frozenset[int] = frozenset()
+
+    @property
+    def uses_local_memory(self) -> bool:
+        return bool(self.local_accesses or self.frame_bytes or self.spill_marks)
+
+
+class Toolchain(NamedTuple):
+    release: str = ""
+    options: tuple[str, ...] = ()
+    debug: bool = False
+
+
+def count_local_accesses(code: memoryview) -> int:
+    raw = code.tobytes()
+    low = int.from_bytes(raw[0::INSTRUCTION_BYTES].translate(_LOW_BYTES), "little")
+    high = int.from_bytes(raw[1::INSTRUCTION_BYTES].translate(_HIGH_NIBBLES), "little")
+    return (low & high).bit_count()
+
+
+class Cubin:
+    def __init__(self, data: bytes | memoryview) -> None:
+        if not elf.is_cubin(data):
+            raise InputError("truncated or corrupt: not a cubin")
+        self.data = data
+        self._elf = elf.Elf(data)
+        note = self._section(".note.nv.tkinfo").tobytes().decode(errors="replace")
+        words = next((text.split() for text in note.split("\0") if "-arch " in text), [])
+        self.arch = self._architecture(words)
+        old_release = f"{self._elf.version // 10}.{self._elf.version % 10}" if self._elf.abi < _NEW_ABI else ""
+        options = ptxas.code_options(words)
+        optimised = any(re.fullmatch(r"--?dopt=on|-O=?[1-3]", option) for option in options)
+        debug = ".nv_debug_info_reg_sass" in self._elf.named and not optimised
+        self.toolchain = Toolchain(tools.release_in(note) or old_release, tuple(options), debug)
+        self.is_relocatable = data[16] == 1
+
+    def _section(self, name: str) -> memoryview:
+        return self._elf.contents(self._elf.named.get(name))
+
+    def _architecture(self, tool_words: list[str]) -> str:
+        flags, is_new = self._elf.flags, self._elf.abi >= _NEW_ABI
+        sm = flags >> 8 & 0xFF if is_new else flags & 0xFF
+        if sm < 10:
+            raise InputError("corrupt: the cubin names no architecture")
+        specific = [word for word in tool_words if word in (f"sm_{sm}a", f"sm_{sm}f")]
+        return specific[0] if specific else f"sm_{sm}{'a' if not is_new and flags & _OLD_ARCH_SPECIFIC else ''}"
+
+    @functools.cached_property
+    def _symbols(self) -> list[Symbol]:
+        table, names = self._section(".symtab"), self._section(".strtab").tobytes()
+        if len(table) % _SYMBOL.size:
+            raise InputError("corrupt: the symbol table is cut short")
+        return [Symbol(elf.string_at(names, at), info & 0xF, *rest) for at, info, *rest in _SYMBOL.iter_unpack(table)]
+
+    @functools.cached_property
+    def functions(self) -> list[FunctionFacts]:
+        if problem := architectures.too_old(self.arch):
+            raise InputError(problem)
+        stated: dict[int, dict[int, int]] = defaultdict(dict)
+        for attribute, words in attributes.records(self._section(".nv.info"), _PER_CUBIN):
+            stated[words[0]][attribute] = words[-1]
+        indices = {symbol.name: i for i, symbol in enumerate(self._symbols) if symbol.kind == _FUNCTION}
+        functions = []
+        for section in self._elf.sections:
+            if section.name.startswith(".text."):
+                name = section.name.removeprefix(".text.")
+                if name not in indices:
+                    raise InputError(f"corrupt: section {section.name} has no symbol")
+                functions.append(self._facts(section, indices[name], stated[indices[name]]))
+        return functions
+
+    def _facts(self, section: elf.Section, index: int, stated: dict[int, int]) -> FunctionFacts:
+        symbol, code = self._symbols[index], self._elf.contents(section)
+        if len(code) % INSTRUCTION_BYTES:
+            raise InputError(f"corrupt: {section.name} does not hold whole instructions")
+        marks, limits = set[int](), {}
+        for attribute, words in attributes.records(self._section(f".nv.info.{symbol.name}"), _PER_FUNCTION):
+            if attribute == attributes.ANNOTATIONS:
+                marks.update(
+                    at for kind, at in zip(words[::2], words[1::2], strict=False) if kind == attributes.SPILL_REFILL
+                )
+            else:
+                limits[attribute] = math.prod(words)
+        stack = stated.get(attributes.MIN_STACK_SIZE)
+        shared = self._elf.named.get(f".nv.shared.{symbol.name}")
+        # The section of a kernel's shared memory starts with the part that the driver reserves.
+        reserved = architectures.lookup(self.arch).shared_reserved if architectures.number(self.arch) >= 90 else 0
+        return FunctionFacts(
+            symbol=symbol.name,
+            index=index,
+            is_kernel=bool(symbol.other & _KERNEL),
+            instructions=len(code) // INSTRUCTION_BYTES,
+            local_accesses=count_local_accesses(code),
+            registers=stated.get(attributes.REGISTER_COUNT) or section.info >> 24 or None,
+            frame_bytes=stated.get(attributes.FRAME_SIZE, 0),
+            stack_bytes=None if stack == attributes.UNBOUNDED else stack,
+            unbounded_stack=stack == attributes.UNBOUNDED,
+            register_cap=limits.get(attributes.REGISTER_CAP),
+            max_threads=limits.get(attributes.REQUIRED_THREADS) or limits.get(attributes.MAX_THREADS),
+            shared_bytes=max(0, shared.size - reserved) if shared else 0,
+            spill_marks=frozenset(marks),
+        )
+
+    def address_table(self) -> dict[int, str]:
+        """Return the symbol at each offset of constant bank 4, through which `vprintf` and the like are called."""
+        table = {}
+        for prefix, layout in ((".rela", struct.Struct("<Q4xI8x")), (".rel", struct.Struct("<Q4xI"))):
+            rows = self._section(f"{prefix}.nv.constant4")
+            for offset, index in layout.iter_unpack(rows[: len(rows) - len(rows) % layout.size]):
+                if index < len(self._symbols):
+                    table[offset] = self._symbols[index].name
+        return table
+
+    @property
+    def has_line_info(self) -> bool:
+        return ".debug_line" in self._elf.named
+
+    def embedded_ptx(self) -> list[str]:
+        """Return the PTX that a `-lineinfo` build keeps: one text a source file, without its `.loc` lines."""
+        sections = (section for section in self._elf.sections if section.name.startswith(".nv_debug_ptx_txt"))
+        return [str(self._elf.contents(section), "utf-8", "replace").replace("\0", "\n") for section in sections]

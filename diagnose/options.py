@@ -1,0 +1,16 @@
+"""What a caller can ask of a diagnosis."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Options(NamedTuple):
+    archs: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()
+    compiler_flags: tuple[str, ...] = ()
+    compile_commands: Path | None = None
+    source_roots: tuple[Path, ...] = ()
+    nvdisasm: str = ""
+    jobs: int = 1
+    timeout: float = 600.0  # for one run of a compiler or of nvdisasm
+    verify_timeout: float = 120.0  # for all experiments together

@@ -1,0 +1,1 @@
+"""One kernel a reason, with its cure, shipped inside the package as `diagnose.samples`."""
