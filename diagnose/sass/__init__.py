@@ -1,0 +1,1 @@
+"""Listing text to instructions, and what each instruction reads and writes."""

@@ -1,0 +1,100 @@
+"""One instruction's text, parsed. Instructions with the same text share one `Operation`."""
+
+import functools
+from typing import NamedTuple
+
+from diagnose.sass import effects, grammar, operands
+from diagnose.sass.operands import Operand
+
+ALWAYS, NEVER = 0, -1
+LOCAL = frozenset({"STL", "LDL"})
+
+
+class Operation(NamedTuple):
+    text: str
+    opcode: str  # with its modifiers: LDL.LU.64
+    name: str  # without them: LDL
+    guard: int  # ALWAYS, NEVER, or twice the predicate's number, plus one if negated: `guard ^ 1` is its opposite
+    operands: tuple[Operand, ...]
+    results: int  # how many of the operands, from the first, are written
+    reads: int
+    writes: int
+    annotation: str
+
+    @property
+    def sources(self) -> tuple[Operand, ...]:
+        return self.operands[self.results :]
+
+    @property
+    def compact_text(self) -> str:
+        """nvdisasm pads annotations to a column."""
+        return " ".join(self.text.split())
+
+    @property
+    def address(self) -> Operand | None:
+        for operand in self.operands:
+            if operand.kind == "memory":
+                return operand
+        return None
+
+    @property
+    def access_bytes(self) -> int:
+        return effects.access_bytes(self.opcode)
+
+
+@functools.cache
+def _head(text: str) -> tuple[str, str, int, int]:
+    found = grammar.tokens(grammar.parse(text, "head"))
+    opcode, guard, reads = found["OPCODE"][0], ALWAYS, 0
+    if "REGISTER" in found:
+        (predicate,) = operands.parse(found["REGISTER"][0])
+        negated, reads = "NOT" in found, predicate.mask
+        guard = 2 * predicate.register + negated if reads else NEVER if negated else ALWAYS
+    return opcode, opcode.partition(".")[0], guard, reads
+
+
+class Decoder:
+    """Parses the instructions of one architecture, and remembers what it has seen."""
+
+    def __init__(self, sm: int) -> None:
+        self._sm = sm
+        self._pieces: dict[str, tuple[tuple[Operand, ...], str, str]] = {}
+        self._plans: dict[str, effects.Plan] = {}
+
+    def decode(self, text: str) -> Operation:
+        end = text.find(" ", text.find(" ") + 1 if text[0] == "@" else 0)
+        opcode, name, guard, reads = _head(text[:end] if end > 0 else text)
+        found: tuple[Operand, ...] = ()
+        shape, annotation, pieces = opcode, "", self._pieces
+        if end > 0:
+            for piece in text[end + 1 :].split(", "):
+                some, kinds, annotation = pieces.get(piece) or self._piece(piece)
+                found += some
+                shape += kinds
+        plan = self._plans.get(shape)
+        if plan is None:
+            plan = self._plans[shape] = effects.plan(opcode, found, self._sm)
+        results, written, read, wide, by_value = plan
+        writes = 0
+        for position, spread in written:
+            writes |= found[position].mask * spread
+        for position, spread in read:
+            reads |= found[position].mask * spread
+        for position in wide:
+            reads |= found[position].upper
+        if by_value:
+            reads, writes = by_value(opcode, found, reads, writes)
+        return Operation(text, opcode, name, guard, found, results, reads, writes, annotation)
+
+    def _piece(self, piece: str) -> tuple[tuple[Operand, ...], str, str]:
+        parsed = operands.parse(piece)
+        some = tuple([operand for operand in parsed if operand.kind != "annotation"])
+        annotation = " ".join([operand.name for operand in parsed[len(some) :]])
+        kinds = "".join(
+            [
+                f" {operand.kind}{'2' if operand.kind == 'R' and operand.mask.bit_count() > 1 else ''}"
+                for operand in some
+            ]
+        )
+        result = self._pieces[piece] = some, kinds, annotation
+        return result
