@@ -1,0 +1,98 @@
+"""One function with everything that is known of it: what the later stages work from."""
+
+import functools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from diagnose import architectures
+from diagnose.analysis.addresses import Addresses
+from diagnose.analysis.definitions import definitions, only_definition
+from diagnose.analysis.flow import Flow, Routine
+from diagnose.analysis.liveness import Liveness
+from diagnose.analysis.values import constant_in
+from diagnose.binary.cubin import FunctionFacts, Toolchain
+from diagnose.binary.ptx import PtxFunction
+from diagnose.sass.listing import Position, Section
+from diagnose.sass.registers import GENERAL
+
+RESERVED_REGISTERS = 2  # ptxas counts two more than the code names
+ADDRESS_TABLE_BANK = 4
+
+
+class Context(NamedTuple):
+    """What a cubin knows beyond the function itself. A listing knows none of it."""
+
+    toolchain: Toolchain = Toolchain()  # noqa: B008
+    address_table: Mapping[int, str] = {}
+    ptx: PtxFunction | None = None
+    has_inline_chains: bool = False
+
+
+class Code:
+    def __init__(self, section: Section, facts: FunctionFacts, context: Context) -> None:
+        self.section, self.facts, self.context = section, facts, context
+        self.gpu = architectures.lookup(section.arch or architectures.DEFAULT)
+        self.flow = Flow(section)
+        self.operations = self.flow.operations
+        self.liveness = Liveness(self.flow, facts.is_kernel)
+        self.addresses = Addresses(self.flow, self.gpu.window)
+        self._callees: dict[int, str] = {}
+        self._where: dict[tuple[str, ...], list[int]] = {}
+
+    @functools.cached_property
+    def registers(self) -> int:
+        if stated := self.facts.registers or self.section.registers:
+            return stated
+        used = 0
+        for operation in set(self.section.operations):
+            used |= operation.writes | operation.reads
+        return min(architectures.MAX_REGISTERS, (used & GENERAL).bit_length() + RESERVED_REGISTERS)
+
+    @functools.cached_property
+    def is_debug_build(self) -> bool:
+        """Only `-G` code checks for stack overflow as it opens a frame."""
+        return self.context.toolchain.debug or any("SR_LMEMHIOFF" in op.text for op in self.operations[:8])
+
+    @functools.cached_property
+    def peak(self) -> int:
+        return max(max(self.liveness.pressure(block)) for block in self.flow.blocks)
+
+    def where(self, *names: str) -> list[int]:
+        """Return the instructions with one of these opcodes."""
+        if names not in self._where:
+            self._where[names] = [index for index, operation in enumerate(self.operations) if operation.name in names]
+        return self._where[names]
+
+    def frame_bytes(self, routine: Routine) -> int:
+        return routine.frame_bytes or (0 if routine.number else self.facts.frame_bytes)
+
+    def position(self, index: int) -> Position:
+        """A library routine has no line records, so its caller's line stands in."""
+        for _ in self.flow.routines:
+            if self.section.positions[index] or not (callers := self.flow.routine_at(index).callers):
+                break
+            index = callers[0].at
+        return self.section.positions[index]
+
+    def callee(self, index: int) -> str:
+        """Return the symbol that a call goes to; `?` for one in the address table that a listing does not name."""
+        if index not in self._callees:
+            self._callees[index] = self.flow.calls[index].symbol or self._callee_from_table(index)
+        return self._callees[index]
+
+    def _callee_from_table(self, index: int) -> str:
+        operands = self.operations[index].operands
+        wanted = 1 << operands[0].register if operands and operands[0].mask else 0
+        for _ in range(3):  # it may come by way of a uniform register
+            load = only_definition(self.flow, index, wanted) if wanted else None
+            if load is None or not self.operations[load].sources:
+                break
+            source = self.operations[load].sources[-1]
+            if source.bank == ADDRESS_TABLE_BANK:
+                offset = constant_in(self.flow, load, source.register) if source.mask else 0
+                return "?" if offset is None else self.context.address_table.get(offset + source.value, "?")
+            index, wanted = load, source.mask & -source.mask
+        return ""
+
+    def definitions(self, index: int, wanted: int) -> dict[int, int]:
+        return definitions(self.flow, index, wanted)

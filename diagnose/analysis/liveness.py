@@ -1,0 +1,172 @@
+"""Which registers hold a value that will still be read."""
+
+from collections.abc import Sequence
+
+from diagnose.analysis import calling
+from diagnose.analysis.calling import STACK
+from diagnose.analysis.flow import Block, Flow, Routine
+from diagnose.sass import registers
+from diagnose.sass.operation import NEVER, Operation
+from diagnose.sass.registers import GENERAL, PREDICATES
+
+
+def _sweep(operations: Sequence[Operation], live: int, before_each: list[int] | None = None) -> int:
+    """Walk a block backwards from what is live at its end, and return what is live at its start.
+
+    `@P0 MOV R4` leaves R4 alive only where P0 is false. Keeping such conditions until the predicate changes
+    stops predicated code from stretching a life back to the top of the function.
+    """
+    only_if: dict[int, int] = {}
+    for _, _, _, guard, _, _, reads, writes, _ in reversed(operations):
+        if only_if and writes & PREDICATES:
+            for condition in [c for c in only_if if writes >> (c >> 1) & 1]:
+                live |= only_if.pop(condition)
+        if not guard:
+            if only_if and writes:
+                only_if = {condition: rest for condition, mask in only_if.items() if (rest := mask & ~writes)}
+            live = live & ~writes | reads
+        elif guard != NEVER:
+            predicate = 1 << (guard >> 1)
+            if passing := live & writes:
+                only_if[guard ^ 1] = only_if.get(guard ^ 1, 0) | passing
+            only_if[guard] = only_if.get(guard, 0) & ~writes | reads
+            live = live & ~writes | predicate
+        if before_each is not None:
+            total = live
+            for mask in only_if.values():
+                total |= mask
+            before_each.append(total)
+    for mask in only_if.values():
+        live |= mask
+    return live
+
+
+class Liveness:
+    """Fills in each block's live registers, and gives each call in `flow.operations` its effects."""
+
+    def __init__(self, flow: Flow, is_kernel: bool) -> None:
+        self._flow = flow
+        self._is_kernel = is_kernel
+        self._transfer: dict[Block, tuple[int, int]] = {}
+        self._clobbers: dict[Routine, int] = {}
+        self._before: dict[Block, list[int]] = {}
+        self._defined: dict[Block, int] = {}
+        order = calling.callees_first(flow)
+        for routine in order:
+            routine.frame_bytes = next(
+                (
+                    size
+                    for op in flow.operations[routine.start : routine.end]
+                    if op.writes == STACK and (size := calling.frame_opened_by(op))
+                ),
+                0,
+            )
+        for routine in order:
+            self._add_call_effects(routine)
+            self._summarise_blocks(routine)
+            self._solve(routine, 0)
+        for routine in reversed(order):
+            if routine.number or not is_kernel:
+                self._solve(routine, self._live_at_return(routine))
+
+    def _add_call_effects(self, routine: Routine) -> None:
+        operations = self._flow.operations
+        for index, _, callee, _ in routine.calls:
+            if callee not in self._clobbers or callee is None:
+                reads, writes = (
+                    calling.arguments_of_unseen_callee(self._flow, index) | calling.RETURN_ADDRESS,
+                    calling.SCRATCH,
+                )
+            elif calling.follows_abi(callee):
+                reads = callee.blocks[0].live_in & (calling.ARGUMENTS | calling.RETURN_ADDRESS)
+                writes = self._clobbers[callee] & calling.SCRATCH
+            else:
+                reads, writes = callee.blocks[0].live_in, self._clobbers[callee]
+            operation = operations[index]
+            operations[index] = operation._replace(reads=operation.reads | reads | STACK, writes=writes & ~STACK)
+
+    def _summarise_blocks(self, routine: Routine) -> None:
+        clobbers = 0
+        for block in routine.blocks:
+            operations, always, sometimes = self._flow.operations[block.start : block.end], 0, 0
+            for operation in operations:
+                if operation.guard:
+                    sometimes |= operation.writes
+                else:
+                    always |= operation.writes
+            doubtful = sometimes & ~always
+            surviving = doubtful & _sweep(operations, doubtful) if doubtful else 0
+            block.writes = always | sometimes
+            self._transfer[block] = _sweep(operations, 0), ~block.writes | surviving
+            clobbers |= block.writes
+        self._clobbers[routine] = clobbers
+
+    def _live_at_return(self, routine: Routine) -> int:
+        written = self._clobbers[routine]
+        if calling.follows_abi(routine):
+            return written & (calling.RESULT | ~calling.SCRATCH) | STACK
+        live = 0
+        for call in routine.callers:
+            live |= self._exact_after(call.at)
+        return live
+
+    def _exact_after(self, index: int) -> int:
+        block = self._flow.block_at(index)
+        return _sweep(self._flow.operations[index + 1 : block.end], block.live_out)
+
+    def _solve(self, routine: Routine, at_return: int) -> None:
+        operations, pending = self._flow.operations, set(routine.blocks)
+        while pending:
+            for block in reversed(routine.blocks):
+                if block in pending:
+                    pending.remove(block)
+                    live = STACK | at_return if operations[block.end - 1].name == "RET" else STACK
+                    for successor in block.successors:
+                        live |= successor.live_in
+                    generated, kept = self._transfer[block]
+                    block.live_out, live = live, live & kept | generated
+                    if live != block.live_in:
+                        block.live_in = live
+                        pending.update(block.predecessors)
+
+    def _find_defined(self, routine: Routine) -> None:
+        """A register that nothing has written yet holds no value, whatever reads it later."""
+        entry = 0 if self._is_kernel and not routine.number else registers.ALL
+        defined = dict.fromkeys(routine.blocks, 0) | {routine.blocks[0]: entry}
+        changed = True
+        while changed:
+            changed = False
+            for block in routine.blocks:
+                leaving = defined[block] | block.writes
+                for successor in block.successors:
+                    if leaving & ~defined[successor]:
+                        defined[successor] |= leaving
+                        changed = changed or successor.order <= block.order
+        self._defined |= defined
+
+    def in_block(self, block: Block) -> list[int]:
+        """Return the registers that are live before each instruction of the block."""
+        if block not in self._before:
+            if block not in self._defined:
+                self._find_defined(block.routine)
+            operations, live, defined = (
+                self._flow.operations[block.start : block.end],
+                list[int](),
+                self._defined[block],
+            )
+            _sweep(operations, block.live_out, live)
+            live.reverse()
+            if live[0] & ~defined:
+                for position, operation in enumerate(operations):
+                    live[position] &= defined
+                    defined |= operation.writes
+            self._before[block] = live
+        return self._before[block]
+
+    def before(self, index: int) -> int:
+        block = self._flow.block_at(index)
+        return self.in_block(block)[index - block.start]
+
+    def pressure(self, block: Block) -> list[int]:
+        """Return how many general registers are live before each instruction of the block."""
+        return [(live & GENERAL).bit_count() for live in self.in_block(block)]

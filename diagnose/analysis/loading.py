@@ -1,0 +1,76 @@
+"""From a cubin's chosen functions, or a listing's sections, to analysed code."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from diagnose.analysis import calling
+from diagnose.analysis.code import Code, Context
+from diagnose.binary import ptx
+from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.errors import ToolError
+from diagnose.options import Options
+from diagnose.sass import effects, grammar, listing
+from diagnose.sass.disassembler import Disassembly
+from diagnose.sass.listing import Section
+from diagnose.sass.operation import LOCAL
+
+_PROLOGUE = 64  # instructions within which a kernel sets its stack pointer
+
+
+def from_cubin(
+    cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts], run: Disassembly, options: Options
+) -> Iterator[Code]:
+    grammar.parser()  # loads while nvdisasm runs
+    table, modules = cubin.address_table(), cubin.embedded_ptx()
+    remaining = {facts.symbol: facts for facts in wanted}
+    for section in listing.read(run.text(), cubin.arch):
+        if facts := remaining.pop(section.symbol, None):
+            if len(section.operations) + len(section.unparsed) < facts.instructions or not section.operations:
+                raise ToolError(f"nvdisasm printed only part of {facts.symbol}")
+            if not effects.KNOWN.issuperset([operation.name for operation in section.operations]):
+                _take_marks(section, cubin, path, facts, options)
+            context = Context(cubin.toolchain, table, ptx.find_function(modules, facts.symbol), cubin.has_line_info)
+            yield Code(section, facts, context)
+    if remaining:
+        raise ToolError(f"nvdisasm did not print {next(iter(remaining))}")
+
+
+def _take_marks(section: Section, cubin: Cubin, path: Path, facts: FunctionFacts, options: Options) -> None:
+    """For an opcode that is new to us, ask nvdisasm what it reads and writes."""
+    try:
+        text = Disassembly(path, cubin.arch, [facts.index], ["-plr", "-lrm", "narrow"], options).text()
+    except ToolError:
+        return  # -plr refuses old cubins; the first operand is then taken as the result
+    for marked in listing.read(text, cubin.arch):
+        if marked.symbol == section.symbol and marked.addresses == section.addresses:
+            section.operations = marked.operations
+
+
+def facts_in_listing(section: Section) -> FunctionFacts:
+    """Work out from the code what a cubin would have stated."""
+    operations = section.operations
+    is_kernel = section.is_kernel
+    if is_kernel is None:
+        is_kernel = any(op.writes == calling.STACK and not op.reads for op in operations[:_PROLOGUE])
+    end = next((section.labels.get(name, 0) for name in section.functions if name != section.symbol), len(operations))
+    own = operations[
+        : end if section.functions else next((i for i, op in enumerate(operations) if op.text == "EXIT"), end)
+    ]
+    return FunctionFacts(
+        section.symbol,
+        is_kernel=is_kernel,
+        instructions=len(operations),
+        local_accesses=sum([operation.name in LOCAL for operation in operations]),
+        registers=section.registers,
+        frame_bytes=next(
+            (size for op in own if op.writes == calling.STACK and (size := calling.frame_opened_by(op))), 0
+        ),
+        spill_marks=frozenset(
+            [at for at, op in zip(section.addresses, operations, strict=True) if op.annotation == "SpillRefill"]
+        ),
+    )
+
+
+def from_section(section: Section, facts: FunctionFacts) -> Code:
+    has_chains = any(position[1:] for position in set(section.positions))
+    return Code(section, facts, Context(has_inline_chains=has_chains))

@@ -1,0 +1,59 @@
+"""The way back from a module in a report to its code, for views and experiments that need more than findings."""
+
+import functools
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.errors import InputError
+from diagnose.inputs.discover import Unit
+from diagnose.options import Options
+from diagnose.sass.disassembler import Disassembly
+
+if TYPE_CHECKING:
+    from diagnose.analysis.code import Code
+    from diagnose.sass.listing import Section
+
+
+def start_disassembly(cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts], options: Options) -> Disassembly:
+    return Disassembly(path, cubin.arch, [facts.index for facts in wanted], ["-gi"] * cubin.has_line_info, options)
+
+
+class Subject:
+    def __init__(self, unit: Unit, options: Options) -> None:
+        self._unit, self.options, self.build = unit, options, unit.build
+        self.sections: dict[str, Section] = {}  # of a listing
+        self.analysed: dict[str, Code] = {}
+        self.has_line_info = False
+
+    @functools.cached_property
+    def cubin(self) -> Cubin | None:
+        data = self._unit.load()
+        return None if isinstance(data, str) else Cubin(data)
+
+    @functools.cached_property
+    def ptx(self) -> list[str]:
+        if self._unit.ptx:
+            return [self._unit.ptx()]
+        return self.cubin.embedded_ptx() if self.has_line_info and self.cubin else []
+
+    def codes(self, symbols: Sequence[str]) -> "list[Code]":
+        if missing := {symbol for symbol in symbols if symbol not in self.analysed}:
+            self.analysed |= {code.section.symbol: code for code in self._analyse(missing)}
+        return [self.analysed[symbol] for symbol in symbols]
+
+    def _analyse(self, symbols: set[str]) -> "list[Code]":
+        from diagnose.analysis import loading
+
+        if not self.cubin:
+            if empty := next((symbol for symbol in symbols if symbol not in self.sections), None):
+                raise InputError(f"the listing holds no instructions of {empty}")
+            return [loading.from_section(self.sections[s], loading.facts_in_listing(self.sections[s])) for s in symbols]
+        wanted = [facts for facts in self.cubin.functions if facts.symbol in symbols]
+        with tempfile.TemporaryDirectory(prefix="why-local-") as folder:
+            path = Path(folder, "code.cubin")
+            path.write_bytes(self.cubin.data)
+            run = start_disassembly(self.cubin, path, wanted, self.options)
+            return list(loading.from_cubin(self.cubin, path, wanted, run, self.options))
