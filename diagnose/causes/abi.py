@@ -1,0 +1,97 @@
+"""Local memory that the toolchain put there: printf buffers, math slow paths, debug frames, address-space tests."""
+
+from collections.abc import Iterator
+
+from diagnose.analysis import calling
+from diagnose.analysis.frame import FrameObject
+from diagnose.analysis.roles import Touch
+from diagnose.causes.case import Case
+from diagnose.model import Evidence, Finding, Suspect
+
+CHECKS = {"__assertfail": "assert", "vprintf": "printf"}
+_PRINTF_BUFFER = calling.FIRST_ARGUMENT + 2
+# Past these magnitudes, float sin, cos and tan reduce their argument by Payne and Hanek's method.
+_SLOW_PATH_THRESHOLDS = ("105615", "48039")
+_EXPONENT_SHIFTS = (0x17, 0x14)  # of a float, and of the upper half of a double
+_LARGEST_REDUCTION_BUFFER = 48
+_DOUBLE_THRESHOLD = "2.14748364800000000000e+09"
+
+
+def is_math(symbol: str) -> bool:
+    return "__internal_" in symbol or "__nv_" in symbol.removeprefix("__nv_static_")
+
+
+def suspects(case: Case) -> list[Suspect]:
+    """Return the asserts and printfs of a function, one a line."""
+    found = {
+        (CHECKS[name], case.blame(at)): None for at in case.code.flow.calls if (name := case.code.callee(at)) in CHECKS
+    }
+    return [Suspect(kind, location) for kind, location in found]
+
+
+def object_finding(case: Case, item: FrameObject) -> Finding | None:
+    calls = [escape for escape in item.escapes if escape.at in case.code.flow.calls]
+    if calls and not item.indexed and all(_is_printf(case, escape.at, escape.register, item) for escape in calls):
+        item.ranges[-1] = item.ranges[-1][0], max([item.ranges[-1][0] + 1, *(touch.end for touch in item.touches)])
+        return case.finding("printf", item.touches, calls[0].at, item=item, evidence=Evidence(callee="printf"))
+    if calls and all(is_math(case.code.callee(escape.at)) for escape in calls):
+        return case.finding("math-slow-path", item.touches, calls[0].at, item=item)
+    in_library = is_math(case.code.section.symbol) or all(
+        is_math(case.code.flow.routine_at(t.at).symbol) for t in item.touches
+    )
+    if item.touches and (in_library or _is_reduction_buffer(case, item)):
+        return case.finding("math-slow-path", item.touches, (item.indexed or item.touches)[0].at, item=item)
+    return None
+
+
+def _is_printf(case: Case, call: int, register: int, item: FrameObject) -> bool:
+    symbol = case.code.callee(call)
+    # A listing names no callee in the address table, but only vprintf takes a buffer as its second argument.
+    unnamed = symbol == "?" and register == _PRINTF_BUFFER and all(touch.is_store for touch in item.touches)
+    return symbol == "vprintf" or unnamed
+
+
+def _is_reduction_buffer(case: Case, item: FrameObject) -> bool:
+    """The inlined reduction keeps a few words of a long product, and picks among them by the argument's exponent."""
+    loads = [touch for touch in item.indexed if not touch.is_store] or item.indexed
+    if not loads or not any(_is_range_test(case.code.operations[at].text) for at in case.code.where("FSETP", "DSETP")):
+        return False
+    sample = loads[:: max(1, len(loads) // 4)]
+    picked_by_exponent = [_indexed_by_exponent(case, touch) for touch in sample]
+    return all(picked_by_exponent) or (any(picked_by_exponent) and item.size <= _LARGEST_REDUCTION_BUFFER)
+
+
+def _is_range_test(text: str) -> bool:
+    return "|" in text and (_DOUBLE_THRESHOLD in text or any(f" {limit}," in text for limit in _SLOW_PATH_THRESHOLDS))
+
+
+def _indexed_by_exponent(case: Case, touch: Touch) -> bool:
+    address = touch.operation.address
+    steps = [case.code.operations[at] for at in case.tracer.trace(touch.at, address.mask if address else 0, 12).steps]
+    shifts = (operand for op in steps if op.name in ("SHF", "USHF") and ".R" in op.opcode for operand in op.sources)
+    return any(operand.kind == "number" and operand.value in _EXPONENT_SHIFTS for operand in shifts)
+
+
+def dispatched(case: Case, touches: list[Touch]) -> list[Touch]:
+    """Return the accesses that run only after a generic pointer was tested and found to be local."""
+    flow = case.code.flow
+    testing = {flow.routine_at(at) for at in case.code.where("QSPC") if case.code.operations[at].opcode.endswith(".L")}
+    return [touch for touch in touches if touch.pointer and flow.routine_at(touch.at) in testing]
+
+
+def whole_function_findings(case: Case) -> Iterator[Finding]:
+    """A debug build keeps everything in memory, so nothing finer is worth saying of it."""
+    frames = [routine for routine in case.code.flow.routines if case.code.frame_bytes(routine)]
+    if case.layout.touches or frames:
+        whole = FrameObject(frames[0], [(0, case.code.frame_bytes(frames[0]))]) if frames else None
+        yield case.finding("debug-build", case.layout.touches, 0, item=whole)
+
+
+def unused_frames(case: Case) -> Iterator[Finding]:
+    used = {touch.frame for touch in case.layout.touches} | {item.frame.number for item in case.layout.objects}
+    for routine in case.code.flow.routines:
+        size = case.code.frame_bytes(routine)
+        # A kernel states the frames of the callees in its section as its own.
+        borrowed = not routine.frame_bytes and any(other.frame_bytes for other in case.code.flow.routines)
+        if size and routine.number not in used and not borrowed and routine not in case.code.addresses.moves_stack:
+            yield case.finding("unused-frame", [], routine.start, item=FrameObject(routine, [(0, size)]))

@@ -1,0 +1,127 @@
+"""Source-level objects that have to live in memory, and why."""
+
+from typing import NamedTuple, get_args
+
+from diagnose.analysis import origins, values
+from diagnose.analysis.definitions import ENTRY
+from diagnose.analysis.frame import FrameObject
+from diagnose.analysis.roles import Touch
+from diagnose.causes.case import Case
+from diagnose.model import Evidence, Finding, Origin
+
+_SAMPLES = 4  # accesses of one object whose index is traced
+_STORE_SAMPLES = 12
+_MOST_TRIPS = 256  # worth unrolling
+# An index that differs between the lanes of a warp turns one memory transaction into many.
+_DIVERGENT: set[Origin] = {"thread-index", "global-load", "shared-load", "local-load", "other-threads"}
+_DIVERGENCE_COST = 4
+
+
+class _Index(NamedTuple):
+    touch: Touch
+    trace: origins.Trace
+
+
+def finding(case: Case, item: FrameObject) -> Finding:
+    indexed = item.indexed
+    chosen = [touch for touch in item.touches if touch.pointer and touch.pointer.chosen]
+    if indexed:
+        return _indexed(case, item, indexed)
+    if chosen:
+        return _selected(case, item, chosen)
+    if item.escapes:
+        stores = [escape.at for escape in item.escapes]
+        variables = case.variables([*stores, *(touch.at for touch in item.touches)], "chosen", item)
+        return case.finding("address-stored", item.touches, stores[0], item=item, variables=variables)
+    variables = case.variables([touch.at for touch in item.touches], "any", item)
+    reason = "parameter-copy" if filling(case, item) == "parameter" else "pinned-object"
+    result = case.finding(reason, item.touches, case.hottest(item.touches)[0].at, item=item, variables=variables)
+    if variables and variables[0].is_volatile and result.variable:
+        result.location = result.evidence.declaration
+    return result
+
+
+def _selected(case: Case, item: FrameObject, chosen: list[Touch]) -> Finding:
+    keys = [touch.at for touch in case.hottest(chosen)]
+    variables, evidence = case.variables(keys[:_SAMPLES], "chosen", item), Evidence(origins=["choice"])
+    return case.finding("pointer-select", item.touches, keys[0], item=item, variables=variables, evidence=evidence)
+
+
+def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
+    indices = _trace_indices(case, indexed)
+    # Unrolling cannot help an array while any of its indices depends on data, so such an index is the one to blame.
+    stubborn = [index for index in indices if not _is_unrollable(case, index.trace)]
+    blamed = next((index for index in stubborn if index.trace.origins - {"loop-counter"}), (stubborn or indices)[0])
+    sources = blamed.trace.origins
+    if all(index.trace.origins == {"choice"} for index in indices):
+        return _selected(case, item, indexed)
+    evidence = Evidence(origins=[origin for origin in get_args(Origin) if origin in sources])
+    if not stubborn:
+        evidence.loop = case.describe_loop(
+            max(blamed.trace.counted_in, key=lambda loop: (loop.depth, loop.header.start))
+        )
+    filled = filling(case, item)
+    reason = "dynamic-index" if stubborn else "loop-not-unrolled"
+    reason = {"parameter": "parameter-copy", "constant": "constant-table"}.get(filled or "", reason)
+    variables = case.variables([blamed.touch.at], "indexed", item)
+    slowdown = _DIVERGENCE_COST if sources & _DIVERGENT else 1
+    return case.finding(
+        reason, item.touches, blamed.touch.at, item=item, variables=variables, evidence=evidence, slowdown=slowdown
+    )
+
+
+def _trace_indices(case: Case, indexed: list[Touch]) -> list[_Index]:
+    """Trace a few accesses that differ in line, or else in block: the hottest, and the coldest too."""
+    distinct: dict[object, Touch] = {}
+    for touch in case.hottest(indexed):
+        distinct.setdefault(case.code.position(touch.at) or case.code.flow.block_at(touch.at), touch)
+    touches = list(distinct.values())
+    sample = touches if len(touches) <= _SAMPLES else [*touches[: _SAMPLES - 1], touches[-1]]
+    return [_Index(t, case.tracer.trace(t.at, address.mask)) for t in sample if (address := t.operation.address)]
+
+
+def _is_unrollable(case: Case, trace: origins.Trace) -> bool:
+    trips = [case.frequency.trips(loop) for loop in trace.counted_in]
+    return trace.complete and trace.origins == {"loop-counter"} and all(n and n <= _MOST_TRIPS for n in trips)
+
+
+def filling(case: Case, item: FrameObject) -> str | None:
+    """Return "constant" or "parameter" if that is what the object is filled with, at fixed offsets."""
+    stores = [touch for touch in item.touches if touch.is_store]
+    fixed = [touch for touch in stores if touch.pointer and not touch.pointer.varies and not touch.pointer.passed]
+    sample = fixed[:: max(1, len(fixed) // _STORE_SAMPLES)]
+    kinds = [kind for touch in sample for kind in _stored_kinds(case, touch)]
+    if kinds and kinds.count("parameter") >= 0.75 * len(kinds) and case.code.facts.is_kernel:
+        return "parameter"
+    is_written_once = len(fixed) == len(stores) and not item.escapes
+    if is_written_once and "constant" in kinds and set(kinds) <= {"constant", "zero"}:
+        every = {kind for touch in fixed for kind in _stored_kinds(case, touch)} if len(sample) < len(fixed) else set()
+        return "constant" if every <= {"constant", "zero"} else None
+    return None
+
+
+def _stored_kinds(case: Case, store: Touch) -> list[str]:
+    wanted = origins.stored_registers(store.operation)
+    return [_kind(case, at) for at in case.code.definitions(store.at, wanted)] if wanted else ["zero"]
+
+
+def _kind(case: Case, at: int, depth: int = 3) -> str:
+    if at == ENTRY:
+        return "computed"
+    operation = case.code.operations[at]
+    if (value := values.constant_made_by(case.code.flow, at)) is not None:
+        return "constant" if value else "zero"
+    source = values.copied(operation) or (operation.sources[0] if operation.name == "PRMT" else None)
+    if source and source.kind == "constant":
+        is_parameter = source.bank == 0 and source.value >= case.code.gpu.parameters
+        return "parameter" if is_parameter else "constant" if source.bank == 2 else "computed"
+    made = list(case.code.definitions(at, source.mask)) if source and source.mask and depth else []
+    return _kind(case, made[0], depth - 1) if len(made) == 1 else "computed"
+
+
+def run_time_finding(case: Case) -> Finding | None:
+    moves = case.code.addresses.moves_stack
+    if not moves and not case.layout.run_time:
+        return None
+    blamed = min(moves.values()) if moves else case.layout.run_time[0].at
+    return case.finding("alloca", case.layout.run_time, blamed)

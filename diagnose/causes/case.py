@@ -1,0 +1,154 @@
+"""What every cause works from, and how a set of accesses becomes a finding."""
+
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from diagnose import model
+from diagnose.analysis import frame, roles
+from diagnose.analysis.code import Code
+from diagnose.analysis.flow import Loop, Routine
+from diagnose.analysis.origins import Tracer
+from diagnose.analysis.roles import Touch
+from diagnose.binary import names
+from diagnose.causes import cost
+from diagnose.causes.sources import Sources
+from diagnose.model import CAUSE_OF, Access, Evidence, Finding, FrameRange, Location
+from diagnose.sass.listing import Position
+
+if TYPE_CHECKING:
+    from diagnose.causes.variables import Finder, Use, Variable
+
+_COLD_REASONS = {
+    "math-slow-path": "slow-path",
+    "address-space-dispatch": "dispatch",
+    "unused-frame": "unused",
+    "printf": "printf",
+}
+_TRIFLE = 16  # accesses a thread, in all
+_MOST_LINES = 24  # that are searched for a variable's name
+
+
+class Case:
+    def __init__(self, code: Code, sources: Sources) -> None:
+        self.code, self.sources = code, sources
+        self.layout = frame.Layout(code)
+        self.frequency = cost.Frequency(code)
+        self.has_lines = any(code.section.positions)
+
+    @functools.cached_property
+    def tracer(self) -> Tracer:
+        return Tracer(self.code, self.layout)
+
+    def name_of(self, routine: Routine) -> str:
+        if not routine.symbol:
+            return f"the function at {self.code.section.addresses[routine.start]:#x}"
+        return names.shorten(names.demangle(routine.symbol))
+
+    def blame(self, index: int) -> Location | None:
+        return self.sources.blame(self.code.position(index))
+
+    def hottest(self, touches: Iterable[Touch]) -> list[Touch]:
+        """Sort by how often they run; among equals, loads first."""
+        return sorted(touches, key=lambda t: (-self.frequency.of(self.code.flow.block_at(t.at)), t.is_store, t.at))
+
+    def positions(self, indices: Iterable[int]) -> list[Position]:
+        return [position for position in dict.fromkeys(map(self.code.position, indices)) if position][:_MOST_LINES]
+
+    def variables(self, keys: Iterable[int], use: "Use", item: frame.FrameObject) -> "list[Variable]":
+        if not self.has_lines:
+            return []
+        return self._finder.best(self.positions(keys), use, self.positions(t.at for t in item.touches), item.size)
+
+    @functools.cached_property
+    def _finder(self) -> "Finder":
+        from diagnose.causes.variables import Finder
+
+        return Finder(self.sources)
+
+    def describe_loop(self, loop: Loop) -> model.Loop:
+        latch = max(loop.latches, key=lambda block: block.end)
+        address = self.code.section.addresses[loop.header.start]
+        return model.Loop(address, loop.depth, self.frequency.trips(loop), self.blame(latch.end - 1))
+
+    def finding(
+        self,
+        reason: str,
+        touches: list[Touch],
+        blamed: int | None,
+        *,
+        item: frame.FrameObject | None = None,
+        variables: "list[Variable] | None" = None,
+        evidence: Evidence | None = None,
+        slowdown: float = 1.0,
+    ) -> Finding:
+        """Build a finding that blames the line of instruction `blamed`, or the use of its variable."""
+        flow, evidence = self.code.flow, evidence or Evidence()
+        finding = Finding(CAUSE_OF[reason], reason, evidence=evidence)
+        if blamed is not None:
+            finding.location = self.blame(blamed)
+            position = self.code.position(blamed)
+            evidence.inline_chain = [self.sources.location(*place) for place in position] if position[1:] else []
+        if variables:
+            self._name(finding, variables)
+        hottest, total, all_failing = None, (0.0, -1.0), bool(touches)
+        for touch in touches:
+            block = flow.block_at(touch.at)
+            runs = self.frequency.of(block)
+            finding.accesses.append(self._access(touch, block.loop.depth if block.loop else 0))
+            if runs > total[1] and block.loop:
+                hottest = block.loop
+            total = total[0] + runs * max(1, touch.size // 4), max(total[1], runs)
+            all_failing = all_failing and self.frequency.is_failing(block)
+        evidence.loop = evidence.loop or (self.describe_loop(hottest) if hottest else None)
+        evidence.cold = _COLD_REASONS.get(reason) or ("failing-check" if all_failing else None)
+        finding.cost = round(total[0] * slowdown * (cost.COLD if reason in _COLD_REASONS else 1), 3)
+        runs_once = self.code.facts.is_kernel and touches and finding.cost <= _TRIFLE and not evidence.loop
+        evidence.cold = evidence.cold or ("trifle" if runs_once and finding.cause == "spill" else None)
+        finding.harmless = evidence.cold is not None
+        finding.frame_ranges = self._ranges(touches, item)
+        finding.bytes = sum(part.end - part.start for part in finding.frame_ranges)
+        return finding
+
+    def _name(self, finding: Finding, variables: "list[Variable]") -> None:
+        first, evidence = variables[0], finding.evidence
+        evidence.variables = [variable.name for variable in variables]
+        # Several equally likely names are listed, not chosen among; in a choice of pointers each is to blame.
+        if len(variables) == 1 or finding.reason == "pointer-select":
+            finding.variable, evidence.declaration, evidence.indexed_in = (
+                first.name,
+                first.declaration,
+                first.indexed_in,
+            )
+            if not self.sources.is_library(os.path.abspath(first.use.file)) or not finding.location:
+                finding.location = first.use
+
+    def _access(self, touch: Touch, loop_depth: int) -> Access:
+        position, operation = self.code.position(touch.at) if self.has_lines else (), touch.operation
+        file, line = self.sources.users_line(position) if position else (None, None)
+        return Access(
+            self.code.section.addresses[touch.at],
+            operation.opcode,
+            self.layout.roles.get(touch.at, roles.DATA),
+            touch.size,
+            touch.offset if touch.frame >= 0 and touch.offset >= 0 else None,
+            loop_depth,
+            file and self.sources.shown(file),
+            line,
+            operation.compact_text,
+        )
+
+    def _ranges(self, touches: list[Touch], item: frame.FrameObject | None) -> list[FrameRange]:
+        if item:
+            return [FrameRange(self.name_of(item.frame), start, end) for start, end in item.ranges]
+        by_frame: dict[int, set[tuple[int, int]]] = defaultdict(set)
+        for touch in touches:
+            if touch.direct and touch.at in self.layout.roles:
+                by_frame[touch.frame].add((touch.offset, touch.end))
+        return [
+            FrameRange(self.name_of(self.code.flow.routines[number]), start, end)
+            for number, slots in sorted(by_frame.items())
+            for start, end in frame.joined(list(slots))
+        ]

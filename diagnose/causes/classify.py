@@ -1,0 +1,124 @@
+"""Give every access to exactly one finding, the most specific evidence first."""
+
+import re
+from collections.abc import Iterator
+
+from diagnose.analysis.frame import FrameObject
+from diagnose.analysis.roles import Touch
+from diagnose.causes import abi, arrays, calls, instantiation, spills
+from diagnose.causes.case import Case
+from diagnose.model import Finding
+
+_ALLOW = re.compile(r"(?://|#|/\*)\s*why-local:\s*allow\(([^)]*)\)")
+_INDEXED = ("dynamic-index", "loop-not-unrolled")
+
+
+def findings(case: Case) -> list[Finding]:
+    found = list(abi.whole_function_findings(case) if case.code.is_debug_build else _by_cause(case))
+    for finding in found:
+        instantiation.move_blame_to_user(case, finding)
+        finding.allowed = _is_allowed(finding)
+    return sorted(found, key=lambda finding: finding.weight, reverse=True)
+
+
+def _by_cause(case: Case) -> Iterator[Finding]:
+    layout = case.layout
+    yield from spills.findings(case)
+    yield from calls.save_findings(case)
+    yield from calls.callee_findings(case, "stack-arguments", layout.incoming)
+    yield from _foreign_findings(case, layout.foreign)
+    yield from _object_findings(case, layout.objects)
+    if run_time := arrays.run_time_finding(case):
+        yield run_time
+    yield from abi.unused_frames(case)
+
+
+def _foreign_findings(case: Case, touches: list[Touch]) -> Iterator[Finding]:
+    """Accesses through a pointer that no stack pointer here led to."""
+    if not touches:
+        return
+    if dispatched := abi.dispatched(case, touches):
+        yield case.finding("address-space-dispatch", dispatched, case.hottest(dispatched)[0].at)
+    taken = {touch.at for touch in dispatched}
+    rest = [touch for touch in touches if touch.at not in taken]
+    flow = case.code.flow
+    # A function whose callers are elsewhere can have got a local pointer from nowhere but them.
+    in_callee = [
+        t
+        for t in rest
+        if not flow.routine_at(t.at).callers and (flow.routine_at(t.at).number or not case.code.facts.is_kernel)
+    ]
+    yield from calls.callee_findings(case, "address-escapes", in_callee)
+    taken = {touch.at for touch in in_callee}
+    rest = [touch for touch in rest if touch.at not in taken]
+    # An address that was written to memory can come back from there.
+    given_away = [item for item in case.layout.objects if any(e.at not in flow.calls for e in item.escapes)]
+    if rest and len(given_away) == 1:
+        given_away[0].absorb(FrameObject(given_away[0].frame, [], rest))
+    elif rest:
+        yield case.finding("untraced-address", rest, case.hottest(rest)[0].at)
+
+
+def _object_finding(case: Case, item: FrameObject) -> Finding:
+    return abi.object_finding(case, item) or calls.object_finding(case, item) or arrays.finding(case, item)
+
+
+def _object_findings(case: Case, objects: list[FrameObject]) -> list[Finding]:
+    """The code shows one array as several where each row has its own base. What has one root cause is joined."""
+    groups: list[list[tuple[FrameObject, Finding]]] = []
+    by_identity: dict[object, list[tuple[FrameObject, Finding]]] = {}
+    for item in objects:
+        finding = _object_finding(case, item)
+        identity = _identity(item, finding)
+        group = by_identity.get(identity) if identity else None
+        if group is None and groups and _continues(*groups[-1][-1], item, finding):
+            group = groups[-1]
+        if group is None:
+            groups.append(group := [])
+        group.append((item, finding))
+        by_identity[identity] = group
+    for group in groups:
+        for other, _ in group[1:]:
+            group[0][0].absorb(other)
+    return [_joined_finding(case, group) for group in groups]
+
+
+def _joined_finding(case: Case, group: list[tuple[FrameObject, Finding]]) -> Finding:
+    item, first = group[0]
+    if len(group) == 1:
+        return first
+    if first.cause == "abi":
+        whole = case.finding(first.reason, item.touches, None, item=item, evidence=first.evidence)
+        whole.location = first.location
+        return whole
+    return _object_finding(case, item)
+
+
+def _identity(item: FrameObject, finding: Finding) -> object:
+    line = finding.location and (finding.location.file, finding.location.line)
+    if finding.cause == "abi":
+        return item.frame, finding.reason, line
+    return finding.evidence.declaration and (item.frame, finding.evidence.declaration)
+
+
+def _continues(last: FrameObject, earlier: Finding, item: FrameObject, finding: Finding) -> bool:
+    if earlier.variable and finding.variable:
+        return False
+    if last.frame is not item.frame or last.ranges[-1][1] != item.ranges[0][0]:
+        return False
+    same_kind = earlier.reason == finding.reason or {earlier.reason, finding.reason} <= set(_INDEXED)
+    return same_kind and finding.cause == "array" and _line(earlier) == _line(finding)
+
+
+def _line(finding: Finding) -> int | None:
+    return finding.location.line if finding.location else None
+
+
+def _is_allowed(finding: Finding) -> bool:
+    """`// why-local: allow(reason)` stands on the blamed line, the declaration, or the line that sets the limit."""
+    evidence = finding.evidence
+    for location in (finding.location, evidence.declaration, evidence.pressure and evidence.pressure.set_at):
+        comment = _ALLOW.search(location.text or "") if location else None
+        if comment and finding.matches(tuple(comment[1].replace(",", " ").split())):
+            return True
+    return False
