@@ -1,0 +1,101 @@
+"""Match the findings of two reports, and decide what a gate lets through."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from diagnose.binary import names
+from diagnose.model import Finding, Function, Module, Report
+
+
+class Side(NamedTuple):
+    module: Module
+    function: Function
+    finding: Finding
+
+
+class Change(NamedTuple):
+    kind: str  # new, grew, shrank, gone or same
+    old: Side | None
+    new: Side | None
+
+
+def _text(finding: Finding) -> str:
+    return " ".join((finding.location.text or "").split()) if finding.location else ""
+
+
+def _kind(finding: Finding) -> tuple[str, ...]:
+    # Spills stay the same finding whichever limit binds, and whether or not an assert was shown to cause them.
+    return ("spill",) if finding.evidence.pressure or finding.cause == "spill" else (finding.reason,)
+
+
+def _named(finding: Finding) -> tuple[str, ...]:
+    return *_kind(finding), finding.variable or names.stable(finding.evidence.callee or "")
+
+
+# From the surest match to the loosest. The last serves when one side was made without the source at hand.
+_MATCHES: list[Callable[[Finding, Finding], bool]] = [
+    lambda a, b: _named(a) == _named(b) and _text(a) == _text(b) and a.bytes == b.bytes,
+    lambda a, b: _named(a) == _named(b) and a.bytes == b.bytes,
+    lambda a, b: _named(a) == _named(b),
+    lambda a, b: a.variable is not None and (a.cause, a.variable) == (b.cause, b.variable),
+    lambda a, b: _kind(a) == _kind(b) and bool(a.variable) != bool(b.variable) and a.bytes == b.bytes,
+]
+
+
+def measure(finding: Finding) -> tuple[int, int]:
+    """Return what grows or shrinks: bytes of stack (or accesses, where it owns none), then depth in loops."""
+    return finding.bytes or len(finding.accesses), max((access.loop_depth for access in finding.accesses), default=0)
+
+
+def _by_function(report: Report, by_arch: bool) -> dict[tuple[str, str], list[Side]]:
+    found: dict[tuple[str, str], list[Side]] = defaultdict(list)
+    for module, function, finding in report.located():
+        found[(module.arch or "").rstrip("af") * by_arch, names.stable(function.name)].append(
+            Side(module, function, finding)
+        )
+    return found
+
+
+def compare(old: Report, new: Report) -> list[Change]:
+    """Pair the findings of two reports, and mark each of `new` with how it changed."""
+    # Two builds for one architecture each are compared even if those differ.
+    by_arch = any(len({module.arch for module in report.modules if module.functions}) > 1 for report in (old, new))
+    before, after = _by_function(old, by_arch), _by_function(new, by_arch)
+    changes = [change for key in {**after, **before} for change in _pair(before.get(key, []), after.get(key, []))]
+    for change in changes:
+        if change.new:
+            change.new.finding.change = change.kind
+    return changes
+
+
+def _pair(olds: list[Side], news: list[Side]) -> Iterator[Change]:
+    """A function may stand in several modules (an object and its library), so each copy is matched on its own."""
+    matched: set[int] = set()
+    copies: dict[int, list[Side]] = defaultdict(list)
+    for side in news:
+        copies[id(side.function)].append(side)
+    for waiting in copies.values():
+        free = list(olds)
+        for matches in _MATCHES:
+            for side in list(waiting):
+                if partner := next((old for old in free if matches(old.finding, side.finding)), None):
+                    waiting[:] = [other for other in waiting if other is not side]
+                    free = [other for other in free if other is not partner]
+                    matched.add(id(partner.finding))
+                    was, now = measure(partner.finding), measure(side.finding)
+                    grew = now[0] > was[0] or (now[0] == was[0] and now[1] > was[1])
+                    yield Change("grew" if grew else "same" if now == was else "shrank", partner, side)
+        yield from (Change("new", None, side) for side in waiting)
+    kept = {(old.function.symbol, old.finding.fingerprint) for old in olds if id(old.finding) in matched}
+    yield from (
+        Change("gone", old, None)
+        for old in olds
+        if id(old.finding) not in matched and (old.function.symbol, old.finding.fingerprint) not in kept
+    )
+
+
+def trips(finding: Finding, fail_on: tuple[str, ...]) -> bool:
+    """What could not be analysed may be of any cause, so it trips every gate."""
+    is_asked = finding.matches(fail_on) or (bool(fail_on) and finding.cause == "unknown")
+    return is_asked and not finding.allowed and finding.change in (None, "new", "grew")

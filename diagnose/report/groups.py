@@ -1,0 +1,54 @@
+"""One entry for a finding that repeats across architectures and template instances."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from diagnose import architectures
+from diagnose.binary import names
+from diagnose.model import Finding, Function, Module, Report
+from diagnose.report.phrases import count
+
+
+class Occurrence(NamedTuple):
+    module: Module
+    function: Function
+    finding: Finding
+
+
+class Group(NamedTuple):
+    """Occurrences of one finding, the most costly first."""
+
+    occurrences: list[Occurrence]
+
+    @property
+    def worst(self) -> Occurrence:
+        return self.occurrences[0]
+
+    @property
+    def kernel(self) -> str:
+        return names.shorten(self.worst.function.name)
+
+    @property
+    def spread(self) -> str:
+        """Return `12 functions on sm_80, sm_90`, or nothing for a finding that stands once."""
+        functions = len({occurrence.function.symbol for occurrence in self.occurrences})
+        archs = sorted({o.module.arch for o in self.occurrences if o.module.arch}, key=architectures.number)
+        return f"{count(functions, 'function')} on {', '.join(archs)}" if functions > 1 or archs[1:] else ""
+
+
+def grouped(report: Report, keep: Callable[[Finding], bool] = lambda _: True) -> list[Group]:
+    groups: dict[object, list[Occurrence]] = {}
+    for module, function, finding in report.located():
+        if keep(finding):
+            at = finding.location
+            where = (at.file, at.line) if at else names.family(function.name)
+            groups.setdefault((where, finding.reason, finding.variable), []).append(
+                Occurrence(module, function, finding)
+            )
+    ranked = [Group(sorted(some, key=lambda o: o.finding.weight, reverse=True)) for some in groups.values()]
+    return sorted(ranked, key=lambda group: group.worst.finding.weight, reverse=True)
+
+
+def is_shown(finding: Finding) -> bool:
+    """Against a baseline, only what is new or has grown is shown."""
+    return finding.change in (None, "new", "grew")

@@ -1,0 +1,81 @@
+"""Reports as JSON and back. docs/report.schema.json describes the format."""
+
+import dataclasses
+import functools
+import json
+import types
+import typing
+from pathlib import Path
+from typing import Any
+
+from diagnose import model
+from diagnose.errors import InputError
+from diagnose.inputs import limits
+from diagnose.model import Function, Report
+
+
+def _fields(value: object) -> dict[str, Any]:
+    if type(value) is Function:
+        return {key: item for key, item in vars(value).items() if key != "subject"}
+    return vars(value)
+
+
+def dumps(value: object) -> str:
+    return json.dumps(value, default=_fields, check_circular=False) + "\n"
+
+
+def is_saved_report(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return Path(path).is_file() and file.read(256).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
+    except OSError:
+        return False
+
+
+def load(path: str | Path) -> Report:
+    try:
+        limits.check_size(str(path), Path(path).stat().st_size, limits.TEXT_BYTES)
+        data = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or 'cannot read').lower()}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from error
+    if not isinstance(data, dict) or not isinstance(data.get("schema"), int) or "modules" not in data:
+        raise InputError(f"{path}: not a why-local report; save one with `--format json`")
+    if data["schema"] != model.SCHEMA:
+        raise InputError(
+            f"{path}: report format {data['schema']} is not {model.SCHEMA}, which this release reads; upgrade why-local"
+        )
+    try:
+        return typing.cast(Report, _reader(Report)(data))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path}: damaged report: {error}") from error
+
+
+def field_types(kind: type) -> dict[str, Any]:
+    hints = typing.get_type_hints(kind, vars(model) | {"Subject": object})
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.name != "subject"}
+
+
+@functools.cache
+def _reader(kind: Any) -> typing.Callable[[Any], Any]:
+    """Return a function that checks a JSON value against a type of the model and converts it. Unknown keys are passed over."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        present = _reader(arguments[0])
+        return lambda value: None if value is None else present(value)
+    if origin is list:
+        item = _reader(arguments[0])
+        return lambda value: [item(element) for element in _checked(value, list)]
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        readers = {name: _reader(hint) for name, hint in field_types(kind).items()}
+        return lambda value: kind(
+            **{key: readers[key](v) for key, v in _checked(value, dict).items() if key in readers}
+        )
+    return functools.partial(_checked, expected=str if origin else (int, float) if kind is float else kind)
+
+
+def _checked(value: Any, expected: Any) -> Any:
+    if not isinstance(value, expected):
+        raise ValueError(f"unexpected value {value!r:.40}")
+    return value
