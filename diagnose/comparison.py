@@ -19,6 +19,11 @@ class Change(NamedTuple):
     old: Side | None
     new: Side | None
 
+    @property
+    def side(self) -> Side:
+        """The finding as it is now, or as it last was."""
+        return next(side for side in (self.new, self.old) if side)
+
 
 def _text(finding: Finding) -> str:
     return " ".join((finding.location.text or "").split()) if finding.location else ""

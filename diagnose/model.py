@@ -248,6 +248,7 @@ class Function:
     unbounded_stack: bool = False
     max_threads: int | None = None
     register_cap: int | None = None
+    instructions: int = 0
     language: str = "cuda"
     spill_store_bytes: int = 0  # spills and saves, as `ptxas -v` counts them
     spill_load_bytes: int = 0

@@ -43,6 +43,7 @@ def entry_for(facts: FunctionFacts) -> Function:
         facts.unbounded_stack,
         facts.max_threads,
         facts.register_cap,
+        facts.instructions,
     )
 
 

@@ -87,9 +87,9 @@ def _joined_finding(case: Case, group: list[tuple[FrameObject, Finding]]) -> Fin
     item, first = group[0]
     if len(group) == 1:
         return first
-    if first.cause == "abi":
+    if first.cause == "abi" or first.reason == "stack-arguments":
         whole = case.finding(first.reason, item.touches, None, item=item, evidence=first.evidence)
-        whole.location = first.location
+        whole.location, whole.variable = first.location, first.variable
         return whole
     return _object_finding(case, item)
 
@@ -106,6 +106,8 @@ def _continues(last: FrameObject, earlier: Finding, item: FrameObject, finding: 
         return False
     if last.frame is not item.frame or last.ranges[-1][1] != item.ranges[0][0]:
         return False
+    if (earlier.reason, finding.reason) == ("stack-arguments", "pinned-object"):
+        return not all(touch.direct for touch in item.touches)  # the temporary that the argument is copied from
     same_kind = earlier.reason == finding.reason or {earlier.reason, finding.reason} <= set(_INDEXED)
     return same_kind and finding.cause == "array" and _line(earlier) == _line(finding)
 

@@ -14,8 +14,7 @@ from diagnose.model import Finding, FrameRange, Function
 
 def fill(function: Function, code: Code, sources: Sources) -> None:
     case = Case(code, sources)
-    if case.has_lines and sources.main is None:
-        staleness.check(code, sources)
+    staleness.check(code, sources)
     function.findings = classify.findings(case)
     function.registers = code.registers
     own_frames = [routine for routine in code.flow.routines if routine.frame_bytes] or code.flow.routines[:1]

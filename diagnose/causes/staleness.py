@@ -7,6 +7,8 @@ from diagnose.causes.sources import SourceFile, Sources
 
 def check(code: Code, sources: Sources) -> None:
     """Add to `sources.stale` each file that cannot have produced this function's line records."""
+    if sources.main:  # it was compiled just now
+        return
     positions = set(code.section.positions)
     for recorded, line in {place for position in positions for place in position}:
         source = sources.file(recorded)

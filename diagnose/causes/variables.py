@@ -15,6 +15,7 @@ from diagnose.sass.listing import Position
 Use = Literal["indexed", "passed", "chosen", "any"]
 _NOT_LOCAL = ("__shared__", "__constant__", "extern ", "static ")
 _MOST_ALIASES = 6
+_LARGEST_SCALAR = 8
 
 
 class Variable(NamedTuple):
@@ -24,6 +25,7 @@ class Variable(NamedTuple):
     size: int | None
     is_scalar: bool
     is_volatile: bool
+    is_addressed: bool  # by `&` where it is used
     indexed_in: str | None  # the function that the access is in, when that is not the variable's own
 
 
@@ -61,11 +63,14 @@ class Finder:
     def best(self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int) -> list[Variable]:
         """Return the variables that the key lines name, keeping those that the other lines and the size favour."""
         named = [variable for position in keys for variable in self._on(position, use)]
-        candidates = {variable.declaration: variable for variable in reversed(named)}
-        if use == "any" and any(variable.is_volatile for variable in named):
-            candidates = {key: variable for key, variable in candidates.items() if variable.is_volatile}
-        elif not all(variable.is_scalar for variable in named) and (size > 8 or use != "passed"):
-            candidates = {key: variable for key, variable in candidates.items() if not variable.is_scalar}
+        # A scalar lives in memory only for a reason that the source shows, or behind a reference.
+        plain_scalars = use in ("passed", "chosen") and size <= _LARGEST_SCALAR * (1 + (use == "chosen"))
+        tiers = [
+            [v for v in named if v.is_volatile and use == "any"],
+            [v for v in named if v.is_addressed or not v.is_scalar],
+            named if plain_scalars else [],
+        ]
+        candidates = {variable.declaration: variable for variable in reversed(next(filter(None, tiers), []))}
         votes = Counter(variable.declaration for variable in named)
         if len(candidates) > 1:
             votes.update(key for position in others for key in {v.declaration for v in self._on(position, "any")})
@@ -133,9 +138,11 @@ class Finder:
         elif not any(
             word in declaration.specifiers for word in _NOT_LOCAL[: 3 if "constexpr" in declaration.specifiers else 4]
         ):
-            yield self._variable(position[0][0], tree, declaration, shown, inside)
+            yield self._variable(position[0][0], tree, declaration, name, shown, inside)
 
-    def _variable(self, file: str, tree: Syntax, declaration: Declaration, shown: Node, inside: str | None) -> Variable:
+    def _variable(
+        self, file: str, tree: Syntax, declaration: Declaration, name: Node, shown: Node, inside: str | None
+    ) -> Variable:
         own = syntax.function_name(syntax.enclosing_function(declaration.name))
         return Variable(
             text_of(declaration.name),
@@ -144,6 +151,7 @@ class Finder:
             tree.size_of(declaration),
             declaration.is_scalar,
             "volatile" in declaration.specifiers,
+            text_of(name.parent).startswith("&"),
             inside if inside != own else None,
         )
 

@@ -36,7 +36,7 @@ def _parser() -> common.Parser:
     add("--cause", action="extend", type=common.comma_list, metavar="NAME", help="show only these causes or reasons")
     add(
         "--top",
-        type=lambda text: 0 if text == "0" else common.positive(text),
+        type=common.natural,
         metavar="N",
         help="findings to show of a large input (default 10; 0: all)",
     )

@@ -45,6 +45,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def natural(text: str) -> int:
+    return 0 if text == "0" else positive(text)
+
+
 def comma_list(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")]
 

@@ -35,6 +35,11 @@ def fixes(function: Function, finding: Finding) -> list[Fix]:
     return sorted(found, key=lambda fix: {True: 0, None: 1, False: 2}[fix.verified])
 
 
+def is_volatile(finding: Finding) -> bool:
+    declaration = finding.evidence.declaration
+    return declaration is not None and "volatile" in (declaration.text or "")[: declaration.column]
+
+
 def _proposals(function: Function, finding: Finding) -> Iterator[tuple[str, str]]:
     """Yield each fix, with the name of the trial that can prove it."""
     reason, evidence = finding.reason, finding.evidence
@@ -76,12 +81,12 @@ def _proposals(function: Function, finding: Finding) -> Iterator[tuple[str, str]
         if evidence.callee:
             yield inline
     elif reason == "pinned-object":
-        yield (
-            "drop-volatile",
-            f"if {it} is `volatile`, drop that; this changes meaning, as the compiler may then merge or remove its accesses",
-        )
-        if not (evidence.declaration and "volatile" in (evidence.declaration.text or "")):
+        meaning = "this changes meaning, as the compiler may then merge or remove its accesses"
+        yield "drop-volatile", f"drop `volatile` from {it}{'' if is_volatile(finding) else ' if it has it'}; {meaning}"
+        if not is_volatile(finding):
             yield "", "if its bytes are read as another type, use `memcpy` or shifts on whole values"
+    elif (evidence.callee or "").startswith("__cuda_sm"):
+        yield "", "this is a compiler helper; it needs a frame only under -rdc, recursion or calls through pointers"
     else:
         yield inline
         if reason == "stack-arguments":

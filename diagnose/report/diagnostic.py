@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 from diagnose.model import Finding, FrameRange, Function, Location
 from diagnose.report import wording
-from diagnose.report.page import CAUSE_STYLES, Page, Piece, visible
+from diagnose.report.page import CAUSE_LETTERS, CAUSE_STYLES, Page, Piece, visible
 from diagnose.report.phrases import count
 
 _MARGIN = "bold blue"
 _MAP_WIDTH = 48
 _WIDEST_LINE = 160
 _MAP_ROWS = 12
-_FILL = {"spill": "S", "array": "A", "call": "C", "abi": "T", "unknown": "?"}
 
 
 class Label(NamedTuple):
@@ -79,22 +78,22 @@ def _snippets(page: Page, finding: Finding, location: Location, width: int) -> N
             page.line((" " * (width - 2) + "::: ", _MARGIN), f"{at.file}:{at.line}")
         # Generated code can have very long lines; show the part that is underlined.
         first = max(0, at.column - _WIDEST_LINE // 2) if len(at.text) > _WIDEST_LINE else 0
-        text = at.text[first : first + _WIDEST_LINE]
-        before, through = (
-            display_width(text[: column - 1 - first]) for column in (at.column, at.end_column or at.column)
-        )
         if last != (at.file, at.line):
-            page.line((f"{at.line:>{width}} | ", _MARGIN), text.expandtabs(4))
+            page.line((f"{at.line:>{width}} | ", _MARGIN), at.text[first : first + _WIDEST_LINE].expandtabs(4))
         style = f"bold {CAUSE_STYLES.get(finding.cause, '')}" if label.mark == "^" else _MARGIN
-        page.line(
-            (" " * width + " | ", _MARGIN),
-            " " * before,
-            (f"{label.mark * max(1, through - before)} {label.text}", style),
-        )
+        page.line((" " * width + " | ", _MARGIN), (underline(label, first, _WIDEST_LINE), style))
         last = at.file, at.line
 
 
-def display_width(text: str) -> int:
+def underline(label: Label, first: int = 0, longest: int | None = None) -> str:
+    """Return the marks and the label that go under a line, of which `longest` characters from `first` are shown."""
+    at = label.location
+    text = (at.text or "")[first:][:longest]
+    before, through = (_display_width(text[: (column or 1) - 1 - first]) for column in (at.column, at.end_column))
+    return f"{' ' * before}{label.mark * max(1, through - before)} {label.text}"
+
+
+def _display_width(text: str) -> int:
     shown = visible(text.expandtabs(4))
     if shown.isascii():
         return len(shown)
@@ -147,7 +146,9 @@ def frame_map(page: Page, function: Function) -> None:
         for start, end, finding in parts:
             cells = round(end * _MAP_WIDTH / frame.end) - round(start * _MAP_WIDTH / frame.end)
             bar.append(
-                (_FILL[finding.cause] * max(1, cells), CAUSE_STYLES[finding.cause]) if finding else ("." * cells, "dim")
+                (CAUSE_LETTERS[finding.cause] * max(1, cells), CAUSE_STYLES[finding.cause])
+                if finding
+                else ("." * cells, "dim")
             )
         page.line(
             ("frame" + (f" of {frame.frame}" if function.frames[1:] or not function.frame_bytes else ""), "bold"),
@@ -159,7 +160,7 @@ def frame_map(page: Page, function: Function) -> None:
         for finding in owners[:_MAP_ROWS]:
             own = [part for part in finding.frame_ranges if part.frame == frame.frame]
             name = f" `{finding.variable}`" if finding.variable else ""
-            key = (_FILL[finding.cause], CAUSE_STYLES[finding.cause])
+            key = (CAUSE_LETTERS[finding.cause], CAUSE_STYLES[finding.cause])
             page.line(
                 "  ",
                 key,

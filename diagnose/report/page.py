@@ -6,6 +6,7 @@ from collections.abc import Iterable
 # Control characters could drive the terminal, and direction overrides could disguise source code.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 CAUSE_STYLES = {"spill": "red", "array": "yellow", "call": "magenta", "abi": "cyan", "unknown": "blue"}
+CAUSE_LETTERS = {"spill": "S", "array": "A", "call": "C", "abi": "T", "unknown": "?"}
 _CSS = {"red": "#d33", "yellow": "#b8860b", "magenta": "#b5b", "cyan": "#299", "blue": "#58d", "green": "#3a4"}
 
 Piece = str | tuple[str, str]  # text, or text and a rich style

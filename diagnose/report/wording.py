@@ -36,7 +36,7 @@ _HEADLINES = {
     "constant-table": "{it} is a constant table that every thread rebuilds in local memory",
     "parameter-copy": "{it} is a kernel parameter that every thread copies to local memory",
     "alloca": "`alloca` takes local memory at run time",
-    "pinned-object": "{it} is pinned in local memory by `volatile` or type punning",
+    "pinned-object": "{it} is in local memory though neither indexed nor passed on, as with `volatile` or type punning",
     "address-stored": "{it} is in local memory because its address is written to memory",
     "saved-registers": "{callee} was not inlined, and saves its caller's registers on the stack",
     "recursion": "{callee} is recursive, so each call takes a frame and the stack has no bound",
@@ -107,6 +107,8 @@ def _headline(finding: Finding) -> str:
         template = "{spills} only because of `printf`"
     elif finding.reason == "address-escapes" and not finding.frame_ranges:
         template = "{callee} was not inlined, and reaches its caller's local memory through a pointer"
+    elif finding.reason == "pinned-object" and advice.is_volatile(finding):
+        template = "{it} is in local memory because it is `volatile`"
     elif finding.reason == "pointer-select" and evidence.variables[1:]:
         template = "{all} are in local memory because a pointer chooses among them at run time"
     callee = evidence.callee or ""

@@ -1,0 +1,89 @@
+"""What `why-local diff` prints."""
+
+from diagnose.binary import names
+from diagnose.comparison import Change
+from diagnose.model import Finding
+from diagnose.report import diagnostic, json_report, markdown, wording
+from diagnose.report.page import CAUSE_STYLES, Page
+from diagnose.report.phrases import count, listed
+
+_KINDS = {"new": "bold red", "grew": "bold red", "shrank": "bold green", "gone": "bold green"}
+
+
+def _distinct(changes: list[Change]) -> dict[tuple[str, ...], tuple[Change, list[str]]]:
+    """Return each change once, worst first, with the architectures that show it."""
+    found: dict[tuple[str, ...], tuple[Change, list[str]]] = {}
+    for kind in _KINDS:
+        some = [change for change in changes if change.kind == kind]
+        for change in sorted(some, key=lambda change: change.side.finding.weight, reverse=True):
+            archs = found.setdefault((kind, change.side.finding.fingerprint), (change, []))[1]
+            archs += [arch for arch in [change.side.module.arch] if arch and arch not in archs]
+    return found
+
+
+def sentence(change: Change) -> str:
+    finding = change.side.finding
+    if change.old and change.new:
+        return f"{finding.message} ({_growth(change.old.finding, finding)})"
+    if change.new and finding.reason == "dynamic-index" and finding.location and finding.evidence.origins:
+        size = f" ({finding.bytes} B)" * bool(finding.variable)
+        index = wording.index_origin(finding)
+        return f"{wording.subject_of(finding)}{size} is in local memory because line {finding.location.line} indexes it by {index}"
+    return finding.message + f" ({finding.bytes} B)" * bool(finding.variable)
+
+
+def _growth(old: Finding, new: Finding) -> str:
+    if old.bytes != new.bytes:
+        return f"from {old.bytes} B to {new.bytes} B"
+    if not new.bytes and len(old.accesses) != len(new.accesses):
+        return f"from {len(old.accesses)} to {count(len(new.accesses), 'access', 'accesses')}"
+    return "now deeper in loops" if new.change == "grew" else "now less deep in loops"
+
+
+def tally(changes: list[Change]) -> str:
+    kinds = [key[0] for key in _distinct(changes)]
+    return listed([f"{kinds.count(kind)} {kind}" for kind in _KINDS if kind in kinds]) or "no change in local memory"
+
+
+def as_page(changes: list[Change]) -> Page:
+    page = Page()
+    for change, archs in _distinct(changes).values():
+        _, function, finding = change.side
+        page.line(
+            (f"{change.kind}: ", _KINDS[change.kind]), sentence(change), (" (allowed)" * finding.allowed, "dim"), hang=2
+        )
+        where = f"{finding.location.file}:{finding.location.line}, " if finding.location else ""
+        kernel = f"{names.shorten(function.name)} ({', '.join(archs)}), "
+        page.line(
+            ("  --> ", "bold blue"), where, kernel, (diagnostic.title(finding), CAUSE_STYLES.get(finding.cause, ""))
+        )
+    page.gap()
+    page.line((tally(changes), "bold"))
+    return page
+
+
+def as_markdown(changes: list[Change], problems: list[str]) -> str:
+    items = []
+    for change, _ in _distinct(changes).values():
+        _, function, finding = change.side
+        where = f"{markdown.place(finding.location)} " if finding.location else ""
+        kernel, title = markdown.code(names.shorten(function.name)), markdown.code(diagnostic.title(finding))
+        items.append(f"- **{change.kind}** {where}{title} {markdown.prose(sentence(change))}, in {kernel}")
+    return markdown.document(tally(changes), items, problems, None)
+
+
+def as_json(changes: list[Change]) -> str:
+    rows = [
+        {
+            "change": change.kind,
+            "summary": sentence(change),
+            "symbol": change.side.function.symbol,
+            "name": change.side.function.name,
+            "arch": change.side.module.arch,
+            "old": change.old and change.old.finding,
+            "new": change.new and change.new.finding,
+        }
+        for change in changes
+        if change.kind in _KINDS
+    ]
+    return json_report.dumps({"schema": 1, "changes": rows})

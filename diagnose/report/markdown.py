@@ -1,0 +1,58 @@
+"""A short comment for a pull request."""
+
+import re
+
+from diagnose.model import Location, Report
+from diagnose.report import diagnostic, review
+from diagnose.report.page import visible
+from diagnose.report.phrases import count
+
+DEFAULT_TOP = 10
+
+
+def code(text: str) -> str:
+    """In a code span nothing is markup, a link or a mention."""
+    fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
+    padding = " " * (len(fence) > 1)
+    return f"{fence}{padding}{visible(text)}{padding}{fence}"
+
+
+def prose(text: str) -> str:
+    """Keep our own code spans, and escape whatever stands outside them."""
+    parts = visible(text).split("`")
+    if len(parts) % 2 == 0 or not all(parts[1::2]) or not all(parts[2:-1:2]):
+        return code(text)
+    # A zero-width joiner keeps `@name`, `#12` and `www.` from becoming a mention, a reference or a link.
+    parts[::2] = [
+        re.sub(r"[@#]|www|:(?=//)", r"\g<0>&zwj;", re.sub(r"[\\*_\[\]<>|~&$!]", r"\\\g<0>", part))
+        for part in parts[::2]
+    ]
+    return "`".join(parts)
+
+
+def place(at: Location) -> str:
+    return code(f"{review.repository_path(at.file)}:{at.line}")
+
+
+def document(title: str, items: list[str], problems: list[str], top: int | None) -> str:
+    limit = (DEFAULT_TOP if top is None else top) or len(items)
+    more = [f"- and {len(items) - limit} more"] * (len(items) > limit)
+    skipped = [f"- **not analysed:** {code(problem)}" for problem in problems[:DEFAULT_TOP]]
+    return "\n".join([f"### why-local: {title}", "", *items[:limit], *more, *skipped]).rstrip() + "\n"
+
+
+def render(report: Report, top: int | None) -> str:
+    items = []
+    for comment in review.comments(report):
+        finding = comment.finding
+        item = f"- {place(comment.location)} {code(diagnostic.title(finding))} {prose(comment.message)}"
+        if finding.harmless:
+            item += " (harmless)"
+        elif finding.fixes:
+            fix = finding.fixes[0]
+            item += f"\n  - {prose(fix.summary)}" + (f" ({prose(fix.result)})" if fix.result else "")
+        items.append(item)
+    is_relative = any(finding.change for finding in report.findings)
+    clean = "nothing new" if report.findings else "no local memory"
+    title = count(len(items), f"{'new or grown ' * is_relative}finding") if items else clean
+    return document("incomplete" if report.problems and not items else title, items, report.problems, top)

@@ -1,0 +1,92 @@
+"""SARIF 2.1.0, with what GitHub code scanning requires."""
+
+import json
+import os
+import re
+import urllib.parse
+from typing import Any
+
+import diagnose
+from diagnose.model import CAUSE_OF, Location, Report
+from diagnose.report import diagnostic, lessons, review
+from diagnose.report.page import visible
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+
+
+def _message(text: str) -> dict[str, str]:
+    # In a SARIF message, `[text](target)` is a link and `{0}` a placeholder.
+    return {"text": re.sub(r"[\[\]\\]", r"\\\g<0>", text).replace("{", "{{").replace("}", "}}")}
+
+
+def _place(at: Location) -> dict[str, Any]:
+    path = review.repository_path(at.file)
+    uri = urllib.parse.quote(os.fsencode(path))
+    artifact = {"uri": f"file://{uri}"} if os.path.isabs(path) else {"uri": uri, "uriBaseId": "%SRCROOT%"}
+    columns = {"startColumn": at.column, "endColumn": at.end_column} if at.column else {}
+    return {
+        "physicalLocation": {
+            "artifactLocation": artifact,
+            "region": {"startLine": at.line, "endLine": at.line, **columns},
+        }
+    }
+
+
+def _rule(reason: str) -> dict[str, Any]:
+    lesson = lessons.lesson(reason)
+    return {
+        "id": f"{CAUSE_OF[reason]}/{reason}",
+        "name": reason.title().replace("-", ""),
+        "shortDescription": {"text": lesson.title},
+        "fullDescription": {"text": lesson.happens},
+        "help": {
+            "text": "\n\n".join(f"{h}: {text}" for h, text in lesson.paragraphs),
+            "markdown": lessons.markdown(reason),
+        },
+        "defaultConfiguration": {"level": "warning"},
+        "properties": {"tags": ["performance", "cuda"]},
+    }
+
+
+def _result(comment: review.Comment, reasons: list[str]) -> dict[str, Any]:
+    finding = comment.finding
+    related = [(label.location, label.text) for label in diagnostic.related(finding)]
+    related += [
+        (place, "inlined from here")
+        for place in finding.evidence.inline_chain
+        if place.line and place.line != comment.location.line
+    ]
+    return {
+        "ruleId": f"{finding.cause}/{finding.reason}",
+        "ruleIndex": reasons.index(finding.reason),
+        "level": "note" if finding.harmless else "warning",
+        "message": _message("\n".join([comment.message, *comment.details])),
+        "locations": [_place(comment.location)],
+        "relatedLocations": [
+            {"id": i, **_place(at), "message": _message(text)} for i, (at, text) in enumerate(related, 1)
+        ],
+        # GitHub reads only the first key.
+        "partialFingerprints": {
+            "primaryLocationLineHash": f"{comment.fingerprint}:1",
+            "whyLocal/v1": comment.fingerprint,
+        },
+    }
+
+
+def render(report: Report) -> str:
+    comments = review.comments(report)
+    reasons = list(dict.fromkeys(comment.finding.reason for comment in comments))
+    problems = [{"level": "error", "message": _message(visible(problem))} for problem in report.problems]
+    run = {
+        "tool": {
+            "driver": {
+                "name": "why-local",
+                "semanticVersion": diagnose.__version__,
+                "rules": [_rule(r) for r in reasons],
+            }
+        },
+        "invocations": [{"executionSuccessful": not problems, "toolExecutionNotifications": problems}],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(comment, reasons) for comment in comments],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
