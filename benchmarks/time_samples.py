@@ -113,6 +113,8 @@ def main() -> None:
         ):
             raise SystemExit(f"{sample.sample}: the fix changes the results")
         findings = diagnose.diagnose(cubins[0]).findings
+        if not findings:  # another compiler version may keep it in registers
+            continue
         harmless = all(finding.harmless for finding in findings)
         rows.append((sum(finding.cost for finding in findings), sample.sample, harmless, before, after))
     print(f"{gpu.name}, {THREADS:,} threads, median of {LAUNCHES} launches; all results agree within {TOLERANCE}\n")

@@ -149,11 +149,14 @@ class Suspect:
 
 @dataclass
 class Evidence:
+    address: int | None = None  # of the instruction whose line is blamed
+    instruction: str | None = None
     variables: list[str] = field(default_factory=list)
     declaration: Location | None = None
     inline_chain: list[Location] = field(default_factory=list)  # innermost first
     indexed_in: str | None = None  # the inlined function that holds the index
     origins: list[Origin] = field(default_factory=list)
+    parameters: list[int] = field(default_factory=list)  # the kernel parameters among the origins, from 1
     loop: Loop | None = None
     callee: str | None = None
     callee_definition: Location | None = None
@@ -206,7 +209,7 @@ class Finding:
     fixes: list[Fix] = field(default_factory=list)
     bytes: int = 0  # of stack
     frame_ranges: list[FrameRange] = field(default_factory=list)
-    cost: float = 0.0  # estimated, in 4-byte accesses a thread
+    cost: float = 0.0  # in 4-byte stores a thread; estimated unless there is a profile
     executed: int | None = None
     stall_samples: int | None = None
     harmless: bool = False

@@ -1,7 +1,7 @@
 """One function with everything that is known of it: what the later stages work from."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from diagnose import architectures
@@ -26,6 +26,7 @@ class Context(NamedTuple):
     address_table: Mapping[int, str] = {}
     ptx: PtxFunction | None = None
     has_inline_chains: bool = False
+    parameter_offsets: Sequence[int] = ()
 
 
 class Code:

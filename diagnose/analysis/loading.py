@@ -29,7 +29,8 @@ def from_cubin(
                 raise ToolError(f"nvdisasm printed only part of {facts.symbol}")
             if not effects.KNOWN.issuperset([operation.name for operation in section.operations]):
                 _take_marks(section, cubin, path, facts, options)
-            context = Context(cubin.toolchain, table, ptx.find_function(modules, facts.symbol), cubin.has_line_info)
+            own_ptx, parameters = ptx.find_function(modules, facts.symbol), cubin.parameter_offsets(facts.symbol)
+            context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters)
             yield Code(section, facts, context)
     if remaining:
         raise ToolError(f"nvdisasm did not print {next(iter(remaining))}")

@@ -1,6 +1,7 @@
 """Values that the code fixes: constants in registers, and how often a loop runs."""
 
 import struct
+from typing import NamedTuple
 
 from diagnose.analysis import pointers
 from diagnose.analysis.definitions import ENTRY, definitions, only_definition
@@ -11,6 +12,12 @@ from diagnose.sass.registers import PREDICATES
 
 _OPPOSITE = {"LT": "GE", "GE": "LT", "LE": "GT", "GT": "LE", "EQ": "NE", "NE": "EQ"}
 _COPY_DEPTH = 4
+
+
+class Count(NamedTuple):
+    trips: int | None = None  # when the counter goes from one constant to another
+    step: int = 0
+    is_remainder: bool = False  # it finishes what an unrolled loop left over
 
 
 def copied(operation: Operation) -> Operand | None:
@@ -63,8 +70,8 @@ def step_of(operation: Operation) -> int:
     return sum(operand.value for operand in operation.sources) if is_step and ".X" not in operation.opcode else 0
 
 
-def trip_count(flow: Flow, loop: Loop) -> int | None:
-    """Return how often a loop runs, if a counter goes from one constant to another and ends it."""
+def _exit_test(flow: Flow, loop: Loop) -> tuple[int, str] | None:
+    """Return the comparison that ends a loop, and the relation under which it goes round again."""
     if len(loop.latches) != 1:
         return None
     latch = loop.latches[0]
@@ -82,29 +89,41 @@ def trip_count(flow: Flow, loop: Loop) -> int | None:
     relation = test.opcode.split(".")[1] if "." in test.opcode else ""
     if relation not in _OPPOSITE or ".EX" in test.opcode or test.reads & PREDICATES or len(test.sources) < 2:
         return None
-    if negated == loop.holds(latch.successors[0]):
-        relation = _OPPOSITE[relation]  # now the condition for going round again
-    limit = _value(flow, compare, test.sources[1])
-    counter = _counter(flow, loop, compare, test.sources[0])
-    if limit is None or counter is None:
-        return None
-    first, step = counter
+    return compare, _OPPOSITE[relation] if negated == loop.holds(latch.successors[0]) else relation
+
+
+def count_of(flow: Flow, loop: Loop) -> Count:
+    """Return what the counter that ends a loop tells of how often it runs."""
+    compare, relation = _exit_test(flow, loop) or (None, "")
+    operands = flow.operations[compare].sources if compare is not None else ()
+    if compare is None or operands[0].kind not in ("R", "UR") or not operands[0].mask:
+        return Count()
+    seen = definitions(flow, compare, operands[0].mask)
+    inside = [at for at in seen if at != ENTRY and loop.holds(flow.block_at(at))]
+    if len(inside) != 1 or not (step := step_of(increment := flow.operations[inside[0]])) or increment.guard:
+        return Count()
+    starts = [at for at in definitions(flow, inside[0], increment.reads & ~PREDICATES) if at != inside[0]]
+    if len(starts) != 1 or starts[0] == ENTRY:
+        return Count(step=step)
+    start, limit = constant_made_by(flow, starts[0]), _value(flow, compare, operands[1])
+    if start is None or limit is None:
+        return Count(step=step, is_remainder=abs(step) == 1 and _is_low_bits(flow, starts[0]))
+    first = start + (step if len(seen) == 1 else 0)  # as the first comparison sees it
     distance = limit - first + {"LE": 1, "GE": -1}.get(relation, 0)
     possible = relation in (("LT", "LE", "NE") if step > 0 else ("GT", "GE", "NE"))
     if not possible or (relation == "NE" and distance % step) or distance * step < 0:
-        return None
-    return -(-distance // step) + 1
+        return Count(step=step)
+    return Count(-(-distance // step) + 1, step)
 
 
-def _counter(flow: Flow, loop: Loop, compare: int, operand: Operand) -> tuple[int, int] | None:
-    """Return the value that the first comparison sees, and the step."""
-    if operand.kind not in ("R", "UR") or not operand.mask:
-        return None
-    seen = definitions(flow, compare, operand.mask)
-    inside = [at for at in seen if at != ENTRY and loop.holds(flow.block_at(at))]
-    if len(inside) != 1 or not (step := step_of(increment := flow.operations[inside[0]])) or increment.guard:
-        return None
-    starts = [at for at in definitions(flow, inside[0], increment.reads & ~PREDICATES) if at != inside[0]]
-    if len(starts) != 1 or starts[0] == ENTRY or (start := constant_made_by(flow, starts[0])) is None:
-        return None
-    return start + (step if len(seen) == 1 else 0), step
+def _is_low_bits(flow: Flow, index: int) -> bool:
+    """Say whether a value is `n & 3` or the like, perhaps copied or negated."""
+    for _ in range(3):
+        operation = flow.operations[index]
+        if operation.name in ("LOP3", "ULOP3"):
+            return any(operand.kind == "number" and operand.value in (1, 3, 7, 15) for operand in operation.sources[:3])
+        inputs = operation.reads & ~PREDICATES
+        if inputs.bit_count() != 1 or (earlier := only_definition(flow, index, inputs)) is None:
+            break
+        index = earlier
+    return False

@@ -152,6 +152,12 @@ class Cubin:
             spill_marks=frozenset(marks),
         )
 
+    def parameter_offsets(self, symbol: str) -> list[int]:
+        """Return where each parameter of a kernel starts, from the first."""
+        wanted = frozenset({attributes.PARAMETER, attributes.LARGE_PARAMETER})
+        found = attributes.records(self._section(f".nv.info.{symbol}"), wanted)
+        return sorted(words[1] >> 16 for _, words in found if words[1:])
+
     def address_table(self) -> dict[int, str]:
         """Return the symbol at each offset of constant bank 4, through which `vprintf` and the like are called."""
         table = {}

@@ -1,5 +1,6 @@
 """Source-level objects that have to live in memory, and why."""
 
+import bisect
 from typing import NamedTuple, get_args
 
 from diagnose.analysis import origins, values
@@ -12,9 +13,8 @@ from diagnose.model import Evidence, Finding, Origin
 _SAMPLES = 4  # accesses of one object whose index is traced
 _STORE_SAMPLES = 12
 _MOST_TRIPS = 256  # worth unrolling
-# An index that differs between the lanes of a warp turns one memory transaction into many.
+# Indices that can differ between the lanes of a warp.
 _DIVERGENT: set[Origin] = {"thread-index", "global-load", "shared-load", "local-load", "other-threads"}
-_DIVERGENCE_COST = 4
 
 
 class _Index(NamedTuple):
@@ -56,6 +56,7 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
     if all(index.trace.origins == {"choice"} for index in indices):
         return _selected(case, item, indexed)
     evidence = Evidence(origins=[origin for origin in get_args(Origin) if origin in sources])
+    evidence.parameters = _parameters(case, blamed.trace)
     if not stubborn:
         evidence.loop = case.describe_loop(
             max(blamed.trace.counted_in, key=lambda loop: (loop.depth, loop.header.start))
@@ -64,9 +65,9 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
     reason = "dynamic-index" if stubborn else "loop-not-unrolled"
     reason = {"parameter": "parameter-copy", "constant": "constant-table"}.get(filled or "", reason)
     variables = case.variables([blamed.touch.at], "indexed", item)
-    slowdown = _DIVERGENCE_COST if sources & _DIVERGENT else 1
+    divergent = bool(sources & _DIVERGENT)
     return case.finding(
-        reason, item.touches, blamed.touch.at, item=item, variables=variables, evidence=evidence, slowdown=slowdown
+        reason, item.touches, blamed.touch.at, item=item, variables=variables, evidence=evidence, divergent=divergent
     )
 
 
@@ -78,6 +79,12 @@ def _trace_indices(case: Case, indexed: list[Touch]) -> list[_Index]:
     touches = list(distinct.values())
     sample = touches if len(touches) <= _SAMPLES else [*touches[: _SAMPLES - 1], touches[-1]]
     return [_Index(t, case.tracer.trace(t.at, address.mask)) for t in sample if (address := t.operation.address)]
+
+
+def _parameters(case: Case, trace: origins.Trace) -> list[int]:
+    offsets, base = case.code.context.parameter_offsets, case.code.gpu.parameters
+    read = (operand for at in trace.steps for operand in case.code.operations[at].sources if operand.bank == 0)
+    return sorted({bisect.bisect_right(offsets, operand.value - base) for operand in read} - {0})
 
 
 def _is_unrollable(case: Case, trace: origins.Trace) -> bool:

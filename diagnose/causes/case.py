@@ -27,7 +27,7 @@ _COLD_REASONS = {
     "unused-frame": "unused",
     "printf": "printf",
 }
-_TRIFLE = 16  # accesses a thread, in all
+_TRIFLE = 5  # stores a thread; samples/compiler_choice.cu, at twice this, is measurably slower
 _MOST_LINES = 24  # that are searched for a variable's name
 
 
@@ -82,29 +82,34 @@ class Case:
         item: frame.FrameObject | None = None,
         variables: "list[Variable] | None" = None,
         evidence: Evidence | None = None,
-        slowdown: float = 1.0,
+        divergent: bool = False,
     ) -> Finding:
         """Build a finding that blames the line of instruction `blamed`, or the use of its variable."""
         flow, evidence = self.code.flow, evidence or Evidence()
         finding = Finding(CAUSE_OF[reason], reason, evidence=evidence)
         if blamed is not None:
             finding.location = self.blame(blamed)
+            evidence.address, evidence.instruction = (
+                self.code.section.addresses[blamed],
+                flow.operations[blamed].compact_text,
+            )
             position = self.code.position(blamed)
             evidence.inline_chain = [self.sources.location(*place) for place in position] if position[1:] else []
         if variables:
             self._name(finding, variables)
-        hottest, total, all_failing = None, (0.0, -1.0), bool(touches)
+        hottest, most_runs, total, all_failing = None, -1.0, 0.0, bool(touches)
         for touch in touches:
             block = flow.block_at(touch.at)
             runs = self.frequency.of(block)
             finding.accesses.append(self._access(touch, block.loop.depth if block.loop else 0))
-            if runs > total[1] and block.loop:
-                hottest = block.loop
-            total = total[0] + runs * max(1, touch.size // 4), max(total[1], runs)
+            if block.loop and runs > most_runs:
+                hottest, most_runs = block.loop, runs
+            scatter = cost.DIVERGENT if divergent and touch.pointer and touch.pointer.varies else 1
+            total += runs * cost.weight(touch.size, touch.is_store) * scatter
             all_failing = all_failing and self.frequency.is_failing(block)
         evidence.loop = evidence.loop or (self.describe_loop(hottest) if hottest else None)
         evidence.cold = _COLD_REASONS.get(reason) or ("failing-check" if all_failing else None)
-        finding.cost = round(total[0] * slowdown * (cost.COLD if reason in _COLD_REASONS else 1), 3)
+        finding.cost = round(total * (cost.COLD if reason in _COLD_REASONS else 1), 3)
         runs_once = self.code.facts.is_kernel and touches and finding.cost <= _TRIFLE and not evidence.loop
         evidence.cold = evidence.cold or ("trifle" if runs_once and finding.cause == "spill" else None)
         finding.harmless = evidence.cold is not None

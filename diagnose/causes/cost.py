@@ -8,22 +8,38 @@ from diagnose.analysis.flow import Block, Loop, Routine
 
 UNKNOWN_TRIPS = 32
 COLD = 0.001
+# Weights from benchmarks/time_samples.py. A store always goes on to L2, while a load mostly hits in L1.
+_LOAD = 0.25
+DIVERGENT = 4  # lanes with different indices turn one transaction into many
+_UNKNOWN_CALLS = 8  # of a function whose callers are elsewhere
 _FAILURES = ("__assertfail",)
 _DEEPEST = 4  # past this many loops, a guess multiplied by a guess says nothing
+
+
+def weight(size: int, is_store: bool) -> float:
+    return max(1, size // 4) * (1 if is_store else _LOAD)
 
 
 class Frequency:
     def __init__(self, code: Code) -> None:
         self._code = code
-        self._trips: dict[Loop, int | None] = {}
+        self._counts: dict[Loop, values.Count] = {}
         self._calls: dict[Routine, float] = {}
         self._blocks: dict[Block, float] = {}
         self._failing = self._failing_blocks()
 
+    def _count(self, loop: Loop) -> values.Count:
+        if loop not in self._counts:
+            self._counts[loop] = values.count_of(self._code.flow, loop)
+        return self._counts[loop]
+
     def trips(self, loop: Loop) -> int | None:
-        if loop not in self._trips:
-            self._trips[loop] = values.trip_count(self._code.flow, loop)
-        return self._trips[loop]
+        return self._count(loop).trips
+
+    def _likely_trips(self, loop: Loop) -> int:
+        trips, step, is_remainder = self._count(loop)
+        # A counter that steps by 4 belongs to a loop that was unrolled four times.
+        return trips or (1 if is_remainder else UNKNOWN_TRIPS // (abs(step) if abs(step) in (2, 4, 8, 16) else 1))
 
     def is_failing(self, block: Block) -> bool:
         return block in self._failing
@@ -32,7 +48,7 @@ class Frequency:
         """Return how many times one thread is expected to run a block."""
         if block not in self._blocks:
             loops = list(block.loop.outwards())[:_DEEPEST] if block.loop else []
-            passes = math.prod(self.trips(loop) or UNKNOWN_TRIPS for loop in loops)
+            passes = math.prod(map(self._likely_trips, loops))
             self._blocks[block] = (COLD if block in self._failing else passes) * self._of_routine(block.routine)
         return self._blocks[block]
 
@@ -40,7 +56,10 @@ class Frequency:
         if routine not in self._calls:
             self._calls[routine] = 1.0  # what a recursive call finds
             outside = [call for call in routine.callers if call.caller is not routine]
-            calls = sum(self.of(self._code.flow.block_at(call.at)) for call in outside) or 1.0
+            is_kernel = self._code.facts.is_kernel and not routine.number
+            calls = sum(self.of(self._code.flow.block_at(call.at)) for call in outside) or (
+                1 if is_kernel else _UNKNOWN_CALLS
+            )
             self._calls[routine] = calls * (UNKNOWN_TRIPS if routine in routine.reachable() else 1)
         return self._calls[routine]
 

@@ -1,5 +1,6 @@
 """Get the code out of a compiled kernel of cuda.core, Triton, Numba or CuPy, without importing any of them."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -45,15 +46,18 @@ def _numba(kernel: Any) -> Iterator[bytes]:
 
 
 def _cupy(kernel: Any) -> Iterator[bytes]:
-    # CuPy loads a cubin and drops its bytes, so its own NVRTC wrapper builds the same source again.
-    import sys
-
-    cupy = sys.modules["cupy"]
+    """CuPy loads a cubin and drops its bytes, so its own compiler builds the same source again."""
     if kernel.code is None:
-        raise InputError("this CuPy module was loaded from a file; diagnose that file")
-    options = sys.modules["cupy._core.core"].assemble_cupy_compiler_options(tuple(kernel.options))
-    names = getattr(kernel, "name_expressions", None)
-    yield cupy.cuda.compiler.compile_using_nvrtc(kernel.code, (*options, "-ftz=true"), name_expressions=names)[0]
+        raise InputError("this CuPy kernel was loaded from a file; diagnose that file")
+    compiler = sys.modules["cupy.cuda.compiler"]
+    options = (*sys.modules["cupy._core.core"].assemble_cupy_compiler_options(tuple(kernel.options)), "-ftz=true")
+    if kernel.backend == "nvcc":
+        yield compiler.compile_using_nvcc(kernel.code, options, code_type="cubin")
+    else:
+        code, _ = compiler.compile_using_nvrtc(
+            kernel.code, options, name_expressions=getattr(kernel, "name_expressions", None)
+        )
+        yield code + b"\0"  # CuPy takes the last byte for the end of a string, and drops it
 
 
 _ADAPTERS = {"triton": _triton, "numba": _numba, "numba_cuda": _numba, "cupy": _cupy, "cuda": _cuda}

@@ -67,13 +67,10 @@ def _proposals(function: Function, finding: Finding) -> Iterator[tuple[str, str]
             "",
             f"move {it} to shared memory, one column a thread; that takes {finding.bytes} B for each thread of a block",
         )
-        chain = "replace the index with an unrolled chain of selects"
-        yield (
-            "",
-            f"{chain}, and time it"
-            if finding.bytes <= _SHORT_ARRAY
-            else f"or keep it: at this size, to {chain} is often slower",
-        )
+        if "parameter" in evidence.origins and set(evidence.origins) <= {"parameter", "loop-counter"}:
+            yield "", "if that parameter takes few values, make it a template argument, so that the index is a constant"
+        odds = "time it" if finding.bytes <= _SHORT_ARRAY else "at this size that is often slower than the array"
+        yield "", f"replace the index with an unrolled chain of selects; {odds}"
     elif reason == "constant-table":
         yield "static", f"declare {it} `static`, so that one copy in global memory serves every thread"
     elif reason == "parameter-copy":

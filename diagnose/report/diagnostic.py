@@ -51,6 +51,10 @@ def write(page: Page, finding: Finding, *, verbose: bool = False, extra_notes: t
     if location:
         page.line((" " * (width - 2) + "--> ", _MARGIN), f"{location.file}:{location.line}")
         _snippets(page, finding, location, width)
+    elif finding.evidence.address is not None:
+        page.line(
+            ("  --> ", _MARGIN), f"/*{finding.evidence.address:04x}*/ {(finding.evidence.instruction or '')[:100]}"
+        )
     remarks(page, finding, " " * (width - 1), extra_notes)
     if verbose:
         _evidence(page, finding, " " * (width - 1))
@@ -104,7 +108,7 @@ def _display_width(text: str) -> int:
 
 def _evidence(page: Page, finding: Finding, indent: str) -> None:
     evidence = finding.evidence
-    facts = [f"estimated cost {finding.cost:,g} accesses a thread", f"fingerprint {finding.fingerprint}"]
+    facts = [f"estimated cost {finding.cost:,g} stores a thread", f"fingerprint {finding.fingerprint}"]
     if evidence.pressure:
         facts.append("spills marked by the compiler" if evidence.pressure.marked else "spills inferred from the code")
     if evidence.inline_chain:
@@ -118,7 +122,7 @@ def _evidence(page: Page, finding: Finding, indent: str) -> None:
         page.line(
             indent,
             (f"  /*{access.address:04x}*/ ", "dim"),
-            access.instruction.partition(" (*")[0].ljust(40),
+            access.instruction.ljust(40),
             (f" {details}", "dim"),
         )
 

@@ -97,7 +97,7 @@ def _code(mapped: Mapped, number: dict[int, int]) -> dict[str, Any]:
     return {
         "limit": mapped.limit,
         "address": addresses[:end],
-        "text": [visible(operation.compact_text.partition(" (*")[0]) for operation in code.operations[:end]],
+        "text": [visible(operation.compact_text) for operation in code.operations[:end]],
         "live": pressure.curve(code)[:end],
         "row": [rows.get(place, -1) if place else -1 for place in places],
         "owner": {i: number[id(owners[a])] for i, a in enumerate(addresses) if a in owners and id(owners[a]) in number},

@@ -83,7 +83,7 @@ def write_code(page: Page, mapped: Mapped, indices: range, *, in_full: bool) -> 
             (f"{address:06x}  ", "dim"),
             f"{general.bit_count():>4}  ",
             (strips.get(general) or strips.setdefault(general, _strip(general, limit)), "cyan"),
-            (f"  {operation.compact_text.partition(' (*')[0]:<{_INSTRUCTION_WIDTH}}", style),
+            (f"  {operation.compact_text:<{_INSTRUCTION_WIDTH}}", style),
             (f" {owner.cause}:" if owner else "", style),
             (f" {change}", "dim"),
         )

@@ -75,7 +75,7 @@ def write(page: Page, report: Report, top: int) -> None:
     ]
     page.table(["cause", "reason", "functions", "accesses", "largest"], rows, left=(0, 1))
     page.gap()
-    page.line(("worst kernels", "bold"), (" (the worst instance of each; cost is estimated accesses a thread)", "dim"))
+    page.line(("worst kernels", "bold"), (" (the worst instance of each; cost is estimated stores a thread)", "dim"))
     worst: dict[str, tuple[float, Module, Function]] = {}
     costs = [
         (sum(f.cost for f in function.findings), module, function)

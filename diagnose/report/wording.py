@@ -56,13 +56,14 @@ _COLD = {
     "unused": "no instruction touches the frame",
     "printf": "the buffer costs little beside the `printf` itself",
     "failing-check": "it runs only on the way to a failed assert or a trap",
+    "never-ran": "it never ran in the profile",
     "trifle": "these few accesses run once a thread, outside any loop",
 }
 _MAKERS = {
-    "loaded values": ("LDG", "LD", "LDS", "LDSM", "LDC", "TEX", "TLD"),
-    "refilled values": ("LDL",),
-    "matrix accumulators": ("HMMA", "IMMA", "DMMA", "QMMA", "HGMMA", "IGMMA", "QGMMA", "LDTM"),
-    "floating-point results": (
+    "loaded": ("LDG", "LD", "LDS", "LDSM", "LDC", "TEX", "TLD"),
+    "refilled": ("LDL",),
+    "matrix accumulator": ("HMMA", "IMMA", "DMMA", "QMMA", "HGMMA", "IGMMA", "QGMMA", "LDTM"),
+    "floating-point": (
         "FFMA",
         "FADD",
         "FMUL",
@@ -75,9 +76,9 @@ _MAKERS = {
         "FSEL",
         "FMNMX",
     ),
-    "addresses or integers": ("IMAD", "IADD3", "IADD", "LEA", "VIADD", "LOP3", "SHF", "SEL", "PRMT", "S2R"),
-    "copies or constants": ("MOV", "CS2R"),
-    "arguments": ("argument",),
+    "integer or address": ("IMAD", "IADD3", "IADD", "LEA", "VIADD", "LOP3", "SHF", "SEL", "PRMT", "S2R"),
+    "copied or constant": ("MOV", "CS2R"),
+    "argument": ("argument",),
 }
 _CONSTRAINTS = {
     "calls": "a call needs registers of its own",
@@ -122,7 +123,10 @@ def _headline(finding: Finding) -> str:
 
 
 def index_origin(finding: Finding) -> str:
-    return listed([_ORIGINS[origin] for origin in finding.evidence.origins[:3]])
+    words, numbers = dict(_ORIGINS), finding.evidence.parameters
+    if numbers:
+        words["parameter"] = f"kernel parameter{'s' * bool(numbers[1:])} {listed([str(n) for n in numbers[:4]])}"
+    return listed([words[origin] for origin in finding.evidence.origins[:3]])
 
 
 def place(location: Location, finding: Finding) -> str:
@@ -205,8 +209,8 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
 def _values(groups: list[LiveValues], finding: Finding) -> str:
     totals: dict[str, int] = {}
     for group in groups:
-        kind = next((kind for kind, opcodes in _MAKERS.items() if group.made_by in opcodes), "other values")
-        key = f"from {place(group.location, finding)}" if group.location else f"of {kind}"
+        kind = next((kind for kind, opcodes in _MAKERS.items() if group.made_by in opcodes), "other")
+        key = f"from {place(group.location, finding)}" if group.location else kind
         totals[key] = totals.get(key, 0) + group.registers
     return ", ".join(f"{n} {key}" for key, n in sorted(totals.items(), key=lambda pair: -pair[1])[:4])
 

@@ -27,8 +27,7 @@ class Operation(NamedTuple):
 
     @property
     def compact_text(self) -> str:
-        """nvdisasm pads annotations to a column."""
-        return " ".join(self.text.split())
+        return self.text.partition("(*")[0].rstrip() if self.annotation else self.text
 
     @property
     def address(self) -> Operand | None:
