@@ -67,7 +67,7 @@ class Gpu:
             ctypes.c_int(PASSES),
             self._struct,
         ]
-        arguments = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))  # type: ignore[arg-type]
+        arguments = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
         checked(driver.cuMemsetD32(self._output, 0, THREADS))
         start, stop, times = checked(driver.cuEventCreate(0)), checked(driver.cuEventCreate(0)), []
         for _ in range(LAUNCHES):

@@ -118,7 +118,7 @@ class Addresses:
             if first != ZERO:
                 changed.update(
                     [(first + i, value) for i, value in enumerate(results) if value and writes >> first + i & 1]
-                )  # type: ignore[misc]
+                )
             for register, value in changed.items():
                 earlier = guarded.pop(register, None)
                 if guard and register != STACK_POINTER:
@@ -196,6 +196,12 @@ class Addresses:
         self._arguments[index] = given
 
 
+def _is_swap(known: _State, arriving: _State, key: int | Place) -> bool:
+    """Double buffering exchanges two pointers on each pass, which is a choice and not a step."""
+    mine, others = known[key].places, [other for other in arriving if other != key and other in known]
+    return any(arriving[o].places == mine and known[o].places & arriving[key].places for o in others)
+
+
 def _merge(states: dict[Block, _State], block: Block, arriving: _State, is_back_edge: bool) -> bool:
     """Add what arrives along one edge to what is known at a block's start, and say whether that grew."""
     live = block.live_in
@@ -211,7 +217,14 @@ def _merge(states: dict[Block, _State], block: Block, arriving: _State, is_back_
         if key == STACK_POINTER and old and new:
             merged: Pointer | None = min(old, new, key=lambda pointer: min(pointer.places))
             merged = merged if min(new.places)[1] >= RUN_TIME_AREA and not is_back_edge else old
-        elif is_back_edge and old and new and old.places and new.places - old.places:
+        elif (
+            is_back_edge
+            and old
+            and new
+            and old.places
+            and new.places - old.places
+            and not _is_swap(known, arriving, key)
+        ):
             merged = old._replace(varies=True, steps=True, generic=old.generic or new.generic)
         else:
             merged = pointers.either(old, new)

@@ -14,6 +14,9 @@ RESULT = registers.span(4, 5)
 SCRATCH = (
     1 | registers.span(3, 15) | RETURN_ADDRESS | registers.PREDICATES | registers.span(0, 35) << registers.FIRST["UR"]
 )
+PRINTF, ASSERT = "vprintf", "__assertfail"
+PRINTF_BUFFER = FIRST_ARGUMENT + 2
+UNNAMED = "?"  # a callee in the address table, which a listing does not print
 _ADDITIONS = frozenset({"IADD", "IADD3", "VIADD"})
 _ARGUMENT_REACH = 400
 
@@ -27,6 +30,16 @@ def frame_opened_by(operation: Operation) -> int:
     ):
         return 0
     return max(0, -sum(operand.value for operand in operation.sources))
+
+
+def is_helper(symbol: str) -> bool:
+    """Say whether a routine comes from the compiler's own math library."""
+    return "__internal_" in symbol or symbol.startswith("__cuda_sm")
+
+
+def is_builtin(symbol: str) -> bool:
+    """The toolchain's routines take their arguments in registers."""
+    return symbol in (UNNAMED, PRINTF, ASSERT) or is_helper(symbol)
 
 
 def follows_abi(routine: Routine) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from diagnose import architectures
-from diagnose.analysis.addresses import Addresses
+from diagnose.analysis import calling
+from diagnose.analysis.addresses import Addresses, Escape
 from diagnose.analysis.definitions import definitions, only_definition
 from diagnose.analysis.flow import Flow, Routine
 from diagnose.analysis.liveness import Liveness
@@ -22,7 +23,7 @@ ADDRESS_TABLE_BANK = 4
 class Context(NamedTuple):
     """What a cubin knows beyond the function itself. A listing knows none of it."""
 
-    toolchain: Toolchain = Toolchain()  # noqa: B008
+    toolchain: Toolchain = Toolchain()
     address_table: Mapping[int, str] = {}
     ptx: PtxFunction | None = None
     has_inline_chains: bool = False
@@ -58,6 +59,27 @@ class Code:
     def peak(self) -> int:
         return max(max(self.liveness.pressure(block)) for block in self.flow.blocks)
 
+    @functools.cached_property
+    def escapes(self) -> list[Escape]:
+        """Return the frame addresses that are really given away: a register can hold one by chance, or as padding."""
+        found = self.addresses.escapes
+        uses = [at for at, pointer in self.addresses.accesses.items() if pointer and pointer.passed]
+        users = {self.flow.routine_at(at) for at in (*uses, *(escape.at for escape in found if escape.pointer.passed))}
+
+        def is_real(escape: Escape) -> bool:
+            call = self.flow.calls.get(escape.at)
+            if call and call.callee:
+                return call.callee in users or (escape.pointer.generic and not calling.is_helper(call.callee.symbol))
+            callee = self.callee(escape.at) if call else ""
+            if callee in (calling.ASSERT, calling.PRINTF):
+                return (callee, escape.register) == (calling.PRINTF, calling.PRINTF_BUFFER)
+            # A separately compiled clone may take a plain local address, but only a fixed one is sure to be meant.
+            return escape.pointer.generic or (
+                call is not None and callee != calling.UNNAMED and not any(escape.pointer[1:])
+            )
+
+        return [escape for escape in found if is_real(escape)]
+
     def where(self, *names: str) -> list[int]:
         """Return the instructions with one of these opcodes."""
         if names not in self._where:
@@ -76,7 +98,7 @@ class Code:
         return self.section.positions[index]
 
     def callee(self, index: int) -> str:
-        """Return the symbol that a call goes to; `?` for one in the address table that a listing does not name."""
+        """Return the symbol that a call goes to, or nothing for a call through a pointer."""
         if index not in self._callees:
             self._callees[index] = self.flow.calls[index].symbol or self._callee_from_table(index)
         return self._callees[index]
@@ -91,7 +113,8 @@ class Code:
             source = self.operations[load].sources[-1]
             if source.bank == ADDRESS_TABLE_BANK:
                 offset = constant_in(self.flow, load, source.register) if source.mask else 0
-                return "?" if offset is None else self.context.address_table.get(offset + source.value, "?")
+                table = self.context.address_table
+                return calling.UNNAMED if offset is None else table.get(offset + source.value, calling.UNNAMED)
             index, wanted = load, source.mask & -source.mask
         return ""
 

@@ -39,7 +39,7 @@ def from_cubin(
 def _take_marks(section: Section, cubin: Cubin, path: Path, facts: FunctionFacts, options: Options) -> None:
     """For an opcode that is new to us, ask nvdisasm what it reads and writes."""
     try:
-        text = Disassembly(path, cubin.arch, [facts.index], ["-plr", "-lrm", "narrow"], options).text()
+        text = Disassembly(path, cubin.arch, [facts.symbol_index], ["-plr", "-lrm", "narrow"], options).text()
     except ToolError:
         return  # -plr refuses old cubins; the first operand is then taken as the result
     for marked in listing.read(text, cubin.arch):

@@ -107,7 +107,7 @@ def _saves(code: Code, frame: Routine, direct: list[Touch]) -> set[int]:
 def _addressed(code: Code, frame: Routine, in_frame: list[Touch]) -> set[int]:
     """Return the offsets whose address is taken, which no spill slot's ever is."""
     pointers = {touch.pointer for touch in in_frame if not touch.direct and touch.pointer}
-    pointers.update(escape.pointer for escape in code.addresses.escapes)
+    pointers.update(escape.pointer for escape in code.escapes)
     size = code.frame_bytes(frame)
     return {
         offset for pointer in pointers for owner, offset in pointer.places if owner == frame.number and offset < size

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def start_disassembly(cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts], options: Options) -> Disassembly:
-    return Disassembly(path, cubin.arch, [facts.index for facts in wanted], ["-gi"] * cubin.has_line_info, options)
+    return Disassembly(
+        path, cubin.arch, [facts.symbol_index for facts in wanted], ["-gi"] * cubin.has_line_info, options
+    )
 
 
 class Subject:

@@ -38,7 +38,7 @@ class FunctionFacts(NamedTuple):
     """One `.text` section. A listing leaves most of these unknown."""
 
     symbol: str
-    index: int = 0  # in the symbol table, as `nvdisasm -fun` wants it
+    symbol_index: int = 0  # as `nvdisasm -fun` wants it
     is_kernel: bool = True
     instructions: int = 0
     local_accesses: int = 0
@@ -76,10 +76,12 @@ class Cubin:
         self.data = data
         self._elf = elf.Elf(data)
         note = self._section(".note.nv.tkinfo").tobytes().decode(errors="replace")
-        words = next((text.split() for text in note.split("\0") if "-arch " in text), [])
-        self.arch = self._architecture(words)
+        # A linked cubin has a note from the linker, and one from ptxas for each object.
+        commands = [text.split() for text in dict.fromkeys(note.split("\0")) if "-arch " in text]
+        self.arch = self._architecture(commands[0] if commands else [])
+        assemblies = [ptxas.code_options(words) for words in commands if "-cpu-arch" not in words] or [[]]
         old_release = f"{self._elf.version // 10}.{self._elf.version % 10}" if self._elf.abi < _NEW_ABI else ""
-        options = ptxas.code_options(words)
+        options = [option for option in assemblies[0] if all(option in others for others in assemblies)]
         optimised = any(re.fullmatch(r"--?dopt=on|-O=?[1-3]", option) for option in options)
         debug = ".nv_debug_info_reg_sass" in self._elf.named and not optimised
         self.toolchain = Toolchain(tools.release_in(note) or old_release, tuple(options), debug)
@@ -138,7 +140,7 @@ class Cubin:
         reserved = architectures.lookup(self.arch).shared_reserved if architectures.number(self.arch) >= 90 else 0
         return FunctionFacts(
             symbol=symbol.name,
-            index=index,
+            symbol_index=index,
             is_kernel=bool(symbol.other & _KERNEL),
             instructions=len(code) // INSTRUCTION_BYTES,
             local_accesses=count_local_accesses(code),

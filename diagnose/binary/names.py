@@ -56,9 +56,9 @@ def shorten(name: str) -> str:
     """Return a demangled name that fits a line: `cutlass::Kernel<cutlass::gemm::kernel::Gemm<…>>`."""
     name = qualified(name)
     if len(name) > READABLE_LENGTH:
-        # Inside template arguments, namespaces say least.
+        # Inside template arguments, namespaces and the casts of enum values say least.
         head, bracket, arguments = name.partition("<")
-        name = head + bracket + re.sub(r"\b(?:[a-z_][a-z\d_]*::)+", "", arguments)
+        name = head + bracket + re.sub(r"\([\w: ]+\)(?=-?\d)|\b(?:[a-z_][a-z\d_]*::)+", "", arguments)
     for depth in (3, 2, 1, 0):
         if len(name) > READABLE_LENGTH:
             name = _elide(name, depth)

@@ -3,22 +3,17 @@
 from collections.abc import Iterator
 
 from diagnose.analysis import calling
-from diagnose.analysis.frame import FrameObject
+from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
 from diagnose.causes.case import Case
 from diagnose.model import Evidence, Finding, Suspect
 
-CHECKS = {"__assertfail": "assert", "vprintf": "printf"}
-_PRINTF_BUFFER = calling.FIRST_ARGUMENT + 2
+CHECKS = {calling.ASSERT: "assert", calling.PRINTF: "printf"}
 # Past these magnitudes, float sin, cos and tan reduce their argument by Payne and Hanek's method.
 _SLOW_PATH_THRESHOLDS = ("105615", "48039")
 _EXPONENT_SHIFTS = (0x17, 0x14)  # of a float, and of the upper half of a double
 _LARGEST_REDUCTION_BUFFER = 48
 _DOUBLE_THRESHOLD = "2.14748364800000000000e+09"
-
-
-def is_math(symbol: str) -> bool:
-    return "__internal_" in symbol or "__nv_" in symbol.removeprefix("__nv_static_")
 
 
 def suspects(case: Case) -> list[Suspect]:
@@ -31,13 +26,14 @@ def suspects(case: Case) -> list[Suspect]:
 
 def object_finding(case: Case, item: FrameObject) -> Finding | None:
     calls = [escape for escape in item.escapes if escape.at in case.code.flow.calls]
-    if calls and not item.indexed and all(_is_printf(case, escape.at, escape.register, item) for escape in calls):
+    is_read = any(not touch.is_store for touch in item.touches)
+    if calls and not is_read and all(_is_printf(case, escape.at, escape.register, item) for escape in calls):
         item.ranges[-1] = item.ranges[-1][0], max([item.ranges[-1][0] + 1, *(touch.end for touch in item.touches)])
         return case.finding("printf", item.touches, calls[0].at, item=item, evidence=Evidence(callee="printf"))
-    if calls and all(is_math(case.code.callee(escape.at)) for escape in calls):
+    if calls and all(calling.is_helper(case.code.callee(escape.at)) for escape in calls):
         return case.finding("math-slow-path", item.touches, calls[0].at, item=item)
-    in_library = is_math(case.code.section.symbol) or all(
-        is_math(case.code.flow.routine_at(t.at).symbol) for t in item.touches
+    in_library = calling.is_helper(case.code.section.symbol) or all(
+        calling.is_helper(case.code.flow.routine_at(t.at).symbol) for t in item.touches
     )
     if item.touches and (in_library or _is_reduction_buffer(case, item)):
         return case.finding("math-slow-path", item.touches, (item.indexed or item.touches)[0].at, item=item)
@@ -47,8 +43,12 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
 def _is_printf(case: Case, call: int, register: int, item: FrameObject) -> bool:
     symbol = case.code.callee(call)
     # A listing names no callee in the address table, but only vprintf takes a buffer as its second argument.
-    unnamed = symbol == "?" and register == _PRINTF_BUFFER and all(touch.is_store for touch in item.touches)
-    return symbol == "vprintf" or unnamed
+    unnamed = (
+        symbol == calling.UNNAMED
+        and register == calling.PRINTF_BUFFER
+        and all(touch.is_store for touch in item.touches)
+    )
+    return symbol == calling.PRINTF or unnamed
 
 
 def _is_reduction_buffer(case: Case, item: FrameObject) -> bool:

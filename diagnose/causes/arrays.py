@@ -1,17 +1,20 @@
 """Source-level objects that have to live in memory, and why."""
 
 import bisect
+import itertools
 from typing import NamedTuple, get_args
 
 from diagnose.analysis import origins, values
 from diagnose.analysis.definitions import ENTRY
-from diagnose.analysis.frame import FrameObject
+from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
 from diagnose.causes.case import Case
 from diagnose.model import Evidence, Finding, Origin
 
 _SAMPLES = 4  # accesses of one object whose index is traced
 _STORE_SAMPLES = 12
+_MOST_COPYING_STORES = 64
+_MOSTLY = 0.75
 _MOST_TRIPS = 256  # worth unrolling
 # Indices that can differ between the lanes of a warp.
 _DIVERGENT: set[Origin] = {"thread-index", "global-load", "shared-load", "local-load", "other-threads"}
@@ -29,13 +32,13 @@ def finding(case: Case, item: FrameObject) -> Finding:
         return _indexed(case, item, indexed)
     if chosen:
         return _selected(case, item, chosen)
-    if item.escapes:
-        stores = [escape.at for escape in item.escapes]
+    if stores := [escape.at for escape in item.escapes if escape.at not in case.code.flow.calls]:
         variables = case.variables([*stores, *(touch.at for touch in item.touches)], "chosen", item)
         return case.finding("address-stored", item.touches, stores[0], item=item, variables=variables)
     variables = case.variables([touch.at for touch in item.touches], "any", item)
     reason = "parameter-copy" if filling(case, item) == "parameter" else "pinned-object"
-    result = case.finding(reason, item.touches, case.hottest(item.touches)[0].at, item=item, variables=variables)
+    blamed = case.hottest(item.touches)[0].at if item.touches else item.escapes[0].at
+    result = case.finding(reason, item.touches, blamed, item=item, variables=variables)
     if variables and variables[0].is_volatile and result.variable:
         result.location = result.evidence.declaration
     return result
@@ -43,18 +46,17 @@ def finding(case: Case, item: FrameObject) -> Finding:
 
 def _selected(case: Case, item: FrameObject, chosen: list[Touch]) -> Finding:
     keys = [touch.at for touch in case.hottest(chosen)]
-    variables, evidence = case.variables(keys[:_SAMPLES], "chosen", item), Evidence(origins=["choice"])
-    return case.finding("pointer-select", item.touches, keys[0], item=item, variables=variables, evidence=evidence)
+    variables = case.variables(keys[:_SAMPLES], "chosen", item)
+    return case.finding("pointer-select", item.touches, keys[0], item=item, variables=variables)
 
 
 def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
-    indices = _trace_indices(case, indexed)
+    copying = _copying_loop(case, indexed)
+    indices = _trace_indices(case, [touch for touch in indexed if touch not in copying] or indexed)
     # Unrolling cannot help an array while any of its indices depends on data, so such an index is the one to blame.
     stubborn = [index for index in indices if not _is_unrollable(case, index.trace)]
     blamed = next((index for index in stubborn if index.trace.origins - {"loop-counter"}), (stubborn or indices)[0])
-    sources = blamed.trace.origins
-    if all(index.trace.origins == {"choice"} for index in indices):
-        return _selected(case, item, indexed)
+    sources = blamed.trace.origins - {"choice"} or blamed.trace.origins
     evidence = Evidence(origins=[origin for origin in get_args(Origin) if origin in sources])
     evidence.parameters = _parameters(case, blamed.trace)
     if not stubborn:
@@ -64,7 +66,7 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
     filled = filling(case, item)
     reason = "dynamic-index" if stubborn else "loop-not-unrolled"
     reason = {"parameter": "parameter-copy", "constant": "constant-table"}.get(filled or "", reason)
-    variables = case.variables([blamed.touch.at], "indexed", item)
+    variables = case.variables([blamed.touch.at], "indexed", item, by_counter=sources == {"loop-counter"})
     divergent = bool(sources & _DIVERGENT)
     return case.finding(
         reason, item.touches, blamed.touch.at, item=item, variables=variables, evidence=evidence, divergent=divergent
@@ -81,10 +83,14 @@ def _trace_indices(case: Case, indexed: list[Touch]) -> list[_Index]:
     return [_Index(t, case.tracer.trace(t.at, address.mask)) for t in sample if (address := t.operation.address)]
 
 
+def _parameter_number(case: Case, offset: int) -> int:
+    """Count from 1; 0 stands for no parameter, or one that a listing cannot tell."""
+    return bisect.bisect_right(case.code.context.parameter_offsets, offset - case.code.gpu.parameters)
+
+
 def _parameters(case: Case, trace: origins.Trace) -> list[int]:
-    offsets, base = case.code.context.parameter_offsets, case.code.gpu.parameters
     read = (operand for at in trace.steps for operand in case.code.operations[at].sources if operand.bank == 0)
-    return sorted({bisect.bisect_right(offsets, operand.value - base) for operand in read} - {0})
+    return sorted({_parameter_number(case, operand.value) for operand in read} - {0})
 
 
 def _is_unrollable(case: Case, trace: origins.Trace) -> bool:
@@ -98,7 +104,12 @@ def filling(case: Case, item: FrameObject) -> str | None:
     fixed = [touch for touch in stores if touch.pointer and not touch.pointer.varies and not touch.pointer.passed]
     sample = fixed[:: max(1, len(fixed) // _STORE_SAMPLES)]
     kinds = [kind for touch in sample for kind in _stored_kinds(case, touch)]
-    if kinds and kinds.count("parameter") >= 0.75 * len(kinds) and case.code.facts.is_kernel:
+    # A copy takes several words of one parameter. An array may be filled from several, or set to one throughout.
+    copied = [kind for kind in kinds if isinstance(kind, int)]
+    is_one_struct = len(set(copied)) > 1 and len({_parameter_number(case, offset) for offset in copied}) == 1
+    if is_one_struct and len(copied) >= _MOSTLY * len(kinds) and case.code.facts.is_kernel:
+        return "parameter"
+    if _copying_loop(case, item.indexed):
         return "parameter"
     is_written_once = len(fixed) == len(stores) and not item.escapes
     if is_written_once and "constant" in kinds and set(kinds) <= {"constant", "zero"}:
@@ -107,12 +118,27 @@ def filling(case: Case, item: FrameObject) -> str | None:
     return None
 
 
-def _stored_kinds(case: Case, store: Touch) -> list[str]:
+def _copying_loop(case: Case, indexed: list[Touch]) -> list[Touch]:
+    """Return the stores of a loop that copies a large parameter, reading it by index too."""
+    stores = [touch for touch in indexed if touch.is_store and case.code.flow.block_at(touch.at).loop][
+        :_MOST_COPYING_STORES
+    ]
+
+    def copies(store: Touch) -> bool:
+        made = case.code.definitions(store.at, origins.stored_registers(store.operation))
+        sources = [values.copied(case.code.operations[at]) if at != ENTRY else None for at in made]
+        return bool(sources) and all(source and source.bank == 0 and source.mask for source in sources)
+
+    return list(itertools.takewhile(copies, stores))
+
+
+def _stored_kinds(case: Case, store: Touch) -> list[str | int]:
     wanted = origins.stored_registers(store.operation)
     return [_kind(case, at) for at in case.code.definitions(store.at, wanted)] if wanted else ["zero"]
 
 
-def _kind(case: Case, at: int, depth: int = 3) -> str:
+def _kind(case: Case, at: int, depth: int = 3) -> str | int:
+    """Return "constant", "zero", "computed", or the offset of the kernel parameter that an instruction copies."""
     if at == ENTRY:
         return "computed"
     operation = case.code.operations[at]
@@ -120,8 +146,9 @@ def _kind(case: Case, at: int, depth: int = 3) -> str:
         return "constant" if value else "zero"
     source = values.copied(operation) or (operation.sources[0] if operation.name == "PRMT" else None)
     if source and source.kind == "constant":
-        is_parameter = source.bank == 0 and source.value >= case.code.gpu.parameters
-        return "parameter" if is_parameter else "constant" if source.bank == 2 else "computed"
+        if source.bank == 0 and source.value >= case.code.gpu.parameters:
+            return source.value
+        return "constant" if source.bank == 2 else "computed"
     made = list(case.code.definitions(at, source.mask)) if source and source.mask and depth else []
     return _kind(case, made[0], depth - 1) if len(made) == 1 else "computed"
 

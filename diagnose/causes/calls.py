@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from diagnose.analysis import frame
+from diagnose.analysis import calling, objects
 from diagnose.analysis.flow import Routine
-from diagnose.analysis.frame import FrameObject
+from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
 from diagnose.binary import names
-from diagnose.causes import abi, arrays
+from diagnose.causes import arrays
 from diagnose.causes.case import Case
 from diagnose.model import Evidence, Finding, Location
 
@@ -24,7 +24,7 @@ def _about_call(case: Case, index: int) -> Evidence:
     callee, symbol = case.code.flow.calls[index].callee, case.code.callee(index)
     if callee:
         return _about_routine(case, callee)
-    name = names.shorten(names.demangle(symbol)) if symbol not in ("", "?") else None
+    name = names.shorten(names.demangle(symbol)) if symbol not in ("", calling.UNNAMED) else None
     return Evidence(callee=name, callee_definition=_definition(case, name, index) if name else None)
 
 
@@ -64,7 +64,9 @@ def callee_findings(case: Case, reason: str, touches: list[Touch]) -> Iterator[F
 def object_finding(case: Case, item: FrameObject) -> Finding | None:
     """Return a finding if a call is why this object is in memory."""
     flow = case.code.flow
-    passing = [escape.at for escape in item.escapes if escape.at in flow.calls and not escape.pointer.passed]
+    # A printf buffer can share bytes with an array whose life has ended; it is not why the array is there.
+    calls = [e for e in item.escapes if e.at in flow.calls and case.code.callee(e.at) != calling.PRINTF]
+    passing = [escape.at for escape in calls if not escape.pointer.passed]
     users = {flow.routine_at(touch.at) for touch in item.touches}
     if not passing and len(users) > 1:
         # Seeing both sides, ptxas may let the callee work the address out for itself.
@@ -77,13 +79,13 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
         ):
             return _stack_arguments(case, item, min(passing))
     if passing:
-        call = min(passing, key=lambda at: (abi.is_math(case.code.callee(at)), at))
+        call = min(passing, key=lambda at: (calling.is_helper(case.code.callee(at)), at))
         reason = "parameter-copy" if arrays.filling(case, item) == "parameter" else "address-escapes"
         variables = case.variables([call], "passed", item)
         return case.finding(
             reason, item.touches, call, item=item, variables=variables, evidence=_about_call(case, call)
         )
-    outgoing = frame.outgoing_call(case.code, item)
+    outgoing = objects.outgoing_call(case.code, item)
     return None if outgoing is None else _stack_arguments(case, item, outgoing)
 
 

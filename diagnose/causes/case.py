@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from diagnose import model
-from diagnose.analysis import frame, roles
+from diagnose.analysis import frame, objects, roles
 from diagnose.analysis.code import Code
 from diagnose.analysis.flow import Loop, Routine
 from diagnose.analysis.origins import Tracer
@@ -57,10 +57,14 @@ class Case:
     def positions(self, indices: Iterable[int]) -> list[Position]:
         return [position for position in dict.fromkeys(map(self.code.position, indices)) if position][:_MOST_LINES]
 
-    def variables(self, keys: Iterable[int], use: "Use", item: frame.FrameObject) -> "list[Variable]":
+    def variables(
+        self, keys: Iterable[int], use: "Use", item: objects.FrameObject, *, by_counter: bool = False
+    ) -> "list[Variable]":
         if not self.has_lines:
             return []
-        return self._finder.best(self.positions(keys), use, self.positions(t.at for t in item.touches), item.size)
+        return self._finder.best(
+            self.positions(keys), use, self.positions(t.at for t in item.touches), item.size, by_counter
+        )
 
     @functools.cached_property
     def _finder(self) -> "Finder":
@@ -79,7 +83,7 @@ class Case:
         touches: list[Touch],
         blamed: int | None,
         *,
-        item: frame.FrameObject | None = None,
+        item: objects.FrameObject | None = None,
         variables: "list[Variable] | None" = None,
         evidence: Evidence | None = None,
         divergent: bool = False,
@@ -145,7 +149,7 @@ class Case:
             operation.compact_text,
         )
 
-    def _ranges(self, touches: list[Touch], item: frame.FrameObject | None) -> list[FrameRange]:
+    def _ranges(self, touches: list[Touch], item: objects.FrameObject | None) -> list[FrameRange]:
         if item:
             return [FrameRange(self.name_of(item.frame), start, end) for start, end in item.ranges]
         by_frame: dict[int, set[tuple[int, int]]] = defaultdict(set)
@@ -155,5 +159,5 @@ class Case:
         return [
             FrameRange(self.name_of(self.code.flow.routines[number]), start, end)
             for number, slots in sorted(by_frame.items())
-            for start, end in frame.joined(list(slots))
+            for start, end in objects.joined(list(slots))
         ]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from diagnose.analysis.frame import FrameObject
+from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
 from diagnose.causes import abi, arrays, calls, instantiation, spills
 from diagnose.causes.case import Case
@@ -87,7 +87,7 @@ def _joined_finding(case: Case, group: list[tuple[FrameObject, Finding]]) -> Fin
     item, first = group[0]
     if len(group) == 1:
         return first
-    if first.cause == "abi" or first.reason == "stack-arguments":
+    if first.cause == "abi" or (first.reason, group[1][1].reason) == ("stack-arguments", "pinned-object"):
         whole = case.finding(first.reason, item.touches, None, item=item, evidence=first.evidence)
         whole.location, whole.variable = first.location, first.variable
         return whole
@@ -108,6 +108,8 @@ def _continues(last: FrameObject, earlier: Finding, item: FrameObject, finding: 
         return False
     if (earlier.reason, finding.reason) == ("stack-arguments", "pinned-object"):
         return not all(touch.direct for touch in item.touches)  # the temporary that the argument is copied from
+    if earlier.reason == "pinned-object" and finding.cause in ("array", "call") and not earlier.variable:
+        return True  # the members of a struct before the one that is indexed, or whose address is taken
     same_kind = earlier.reason == finding.reason or {earlier.reason, finding.reason} <= set(_INDEXED)
     return same_kind and finding.cause == "array" and _line(earlier) == _line(finding)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from diagnose.analysis import values
+from diagnose.analysis import calling, values
 from diagnose.analysis.code import Code
 from diagnose.analysis.flow import Block, Loop, Routine
 
@@ -12,7 +12,6 @@ COLD = 0.001
 _LOAD = 0.25
 DIVERGENT = 4  # lanes with different indices turn one transaction into many
 _UNKNOWN_CALLS = 8  # of a function whose callers are elsewhere
-_FAILURES = ("__assertfail",)
 _DEEPEST = 4  # past this many loops, a guess multiplied by a guess says nothing
 
 
@@ -66,7 +65,7 @@ class Frequency:
     def _failing_blocks(self) -> set[Block]:
         """Return the blocks from which every path ends in a failed assert or a trap."""
         code, flow = self._code, self._code.flow
-        ends = [at for at in flow.calls if code.callee(at) in _FAILURES]
+        ends = [at for at in flow.calls if code.callee(at) == calling.ASSERT]
         ends += [block.end - 1 for block in flow.blocks if code.operations[block.end - 1].name == "BPT"]
         failing = {flow.block_at(at) for at in ends if not code.operations[at].guard}
         pending = list(failing)

@@ -1,5 +1,6 @@
 """Name the local variable behind some accesses, by following names on their lines out through the inline chain."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
@@ -25,6 +26,7 @@ class Variable(NamedTuple):
     size: int | None
     is_scalar: bool
     is_volatile: bool
+    by_counter: bool  # its index there holds nothing but the counters of `for` loops
     is_addressed: bool  # by `&` where it is used
     indexed_in: str | None  # the function that the access is in, when that is not the variable's own
 
@@ -60,7 +62,9 @@ class Finder:
         self._sources = sources
         self._found: dict[tuple[Position, Use], list[Variable]] = {}
 
-    def best(self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int) -> list[Variable]:
+    def best(
+        self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int, by_counter: bool
+    ) -> list[Variable]:
         """Return the variables that the key lines name, keeping those that the other lines and the size favour."""
         named = [variable for position in keys for variable in self._on(position, use)]
         # A scalar lives in memory only for a reason that the source shows, or behind a reference.
@@ -74,7 +78,10 @@ class Finder:
         votes = Counter(variable.declaration for variable in named)
         if len(candidates) > 1:
             votes.update(key for position in others for key in {v.declaration for v in self._on(position, "any")})
-        scores = {key: (v.size is None or v.size <= size, votes[key], v.size == size) for key, v in candidates.items()}
+        scores = {
+            key: (v.size is None or v.size <= size, v.by_counter == by_counter, votes[key], v.size == size)
+            for key, v in candidates.items()
+        }
         chosen = [candidates[key] for key in candidates if use == "chosen" or scores[key] == max(scores.values())]
         return sorted(chosen, key=lambda variable: (variable.declaration.line, variable.declaration.column))
 
@@ -99,11 +106,11 @@ class Finder:
             return
         row = position[0][1] - 1
         for node in tree.on_line(position[0][1]):
-            if use == "indexed" and node.type == "subscript_expression" and _has_variable_index(node):
-                names = list(_roots(node))
-            elif use == "indexed" and node.type == "pointer_expression" and text_of(node).startswith("*"):
-                names = list(_roots(node))
-            elif use == "passed" and node.type == "call_expression":
+            if (
+                (use == "indexed" and node.type == "subscript_expression" and _has_variable_index(node))
+                or (use == "indexed" and node.type == "pointer_expression" and text_of(node).startswith("*"))
+                or (use == "passed" and node.type == "call_expression")
+            ):
                 names = list(_roots(node))
             else:
                 names = (
@@ -151,6 +158,7 @@ class Finder:
             tree.size_of(declaration),
             declaration.is_scalar,
             "volatile" in declaration.specifiers,
+            _is_indexed_by_counters(tree, name),
             text_of(name.parent).startswith("&"),
             inside if inside != own else None,
         )
@@ -181,6 +189,14 @@ class Finder:
                 given = values[number] if number < len(values) else None
             for root in _roots(given):
                 yield from self._resolve(position, root, call, inside, depth - 1)
+
+
+def _is_indexed_by_counters(tree: Syntax, name: Node) -> bool:
+    subscripts = itertools.takewhile(lambda node: node.type == "subscript_expression", syntax.ancestors(name))
+    indices = [index for node in subscripts if (index := node.child_by_field_name("indices"))]
+    found = [tree.declaration_of(n) for index in indices for n in syntax.descendants(index) if n.type == "identifier"]
+    homes = [declared.statement.parent if declared else None for declared in found]
+    return bool(homes) and all(home is not None and home.type == "for_statement" for home in homes)
 
 
 def _is_method(function: Node) -> bool:

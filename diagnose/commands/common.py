@@ -13,6 +13,8 @@ from diagnose.errors import InputError
 from diagnose.options import Options
 
 if TYPE_CHECKING:
+    from rich import progress
+
     from diagnose.model import Report
     from diagnose.pipeline import Progress
 
@@ -133,7 +135,8 @@ def options_from(arguments: argparse.Namespace) -> Options:
 def _progress_bar() -> Iterator["Progress | None"]:
     """Draw on a terminal's stderr, once the work has proved to be long."""
     with contextlib.ExitStack() as stack:
-        bars, due = [], time.monotonic() + _PROGRESS_AFTER
+        bars: list[tuple[progress.Progress, progress.TaskID]] = []
+        due = time.monotonic() + _PROGRESS_AFTER
 
         def update(done: float, total: int) -> None:
             nonlocal due
@@ -155,8 +158,8 @@ def _progress_bar() -> Iterator["Progress | None"]:
 def diagnosed(inputs: Sequence[str], options: Options) -> "Report":
     from diagnose import pipeline
 
-    with _progress_bar() as progress:
-        return pipeline.diagnose(inputs, options, progress)
+    with _progress_bar() as update:
+        return pipeline.diagnose(inputs, options, update)
 
 
 def say(message: str) -> None:

@@ -1,8 +1,8 @@
 """`why-local diff OLD NEW`."""
 
 from diagnose import comparison, model
-from diagnose.binary import names
 from diagnose.architectures import selects
+from diagnose.binary import names
 from diagnose.commands import check, common, output
 from diagnose.errors import InputError
 from diagnose.model import Report

@@ -199,7 +199,8 @@ class Discovery:
     def _ptx_entries(self, entries: list[tuple[str, fatbin.Entry]]) -> Iterator[Unit]:
         """Like the driver, take the newest PTX that the GPU can run."""
         entries.sort(key=lambda pair: -architectures.number(pair[1].arch))
-        for wanted in [(arch,) for arch in self._options.archs] or [()]:
+        each: list[tuple[str, ...]] = [(arch,) for arch in self._options.archs]
+        for wanted in each or [()]:
             runnable = (
                 p for p in entries if all(architectures.number(p[1].arch) <= architectures.number(a) for a in wanted)
             )

@@ -52,7 +52,7 @@ class Elf:
         rows = list(_SECTION.iter_unpack(self._slice(table, count * entry_size, "the section table")))
         if names_index >= count:
             raise InputError("corrupt: the section names are missing")
-        names = bytes(self._slice(*rows[names_index][2:4], "the section names"))
+        names = bytes(self._slice(rows[names_index][2], rows[names_index][3], "the section names"))
         self.sections = [Section(string_at(names, row[0]), *row[1:]) for row in rows]
         self.named = {section.name: section for section in self.sections}
 

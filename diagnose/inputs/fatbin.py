@@ -88,4 +88,4 @@ def _read_fatbin(data: memoryview, start: int, entries: list[Entry]) -> int:
         stored = packed if flags & (_ZSTD | _LZ4) else padded
         entries.append(Entry(kind, f"sm_{sm}{suffix}", flags, data[body : body + stored], full_size))
         at = body + padded
-    return end
+    return int(end)

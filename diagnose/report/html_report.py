@@ -73,7 +73,7 @@ def _code(mapped: Mapped, number: dict[int, int]) -> dict[str, Any]:
     places = [mapped.line_of(index) for index in range(end)]
     blamed = [(at.file, at.line) for f in mapped.function.findings for at in (f.location, f.evidence.declaration) if at]
     rows: dict[tuple[str, int], int] = {}
-    source = []
+    source: list[list[Any]] = []
     peaks = mapped.line_peaks()
     # Only lines near this function's code go into the page, not the rest of the file.
     near = {
@@ -110,7 +110,7 @@ def _with_code(functions: list[Function], top: int | None) -> dict[int, Mapped]:
     """Take the worst instance of each template first, so that the page shows different kernels."""
     firsts = {names.family(function.name): function for function in reversed(functions)}
     ordered = sorted(functions, key=lambda function: firsts[names.family(function.name)] is not function)
-    chosen, total = [], 0
+    chosen, total = list[Function](), 0
     for function in ordered[: (_DEFAULT_WITH_CODE if top is None else top) or None]:
         if total + function.instructions <= _MOST_INSTRUCTIONS or not chosen:
             chosen.append(function)

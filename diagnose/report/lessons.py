@@ -1,13 +1,14 @@
 """The lessons in lessons.toml, for a terminal and as Markdown."""
 
 import functools
+import importlib
 import textwrap
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diagnose import architectures, samples
+from diagnose import architectures
 from diagnose.model import CAUSE_OF, REASONS
 from diagnose.report.page import CAUSE_STYLES, Page
 
@@ -37,7 +38,7 @@ class Lesson(NamedTuple):
 
     @property
     def path(self) -> Path:
-        return Path(samples.__file__).with_name(self.sample)
+        return Path(importlib.import_module("diagnose.samples").__path__[0], self.sample)
 
     def compiler_flags(self, *, fixed: bool) -> list[str]:
         own = self.fixed_flags if fixed and self.fixed_flags is not None else self.flags
@@ -49,7 +50,7 @@ class Lesson(NamedTuple):
 
     def example(self) -> list[str]:
         """Return the sample as a diff from the code as written to its cure."""
-        lines, sign = [], " "
+        lines, sign = list[str](), " "
         for line in self.path.read_text(encoding="utf-8").splitlines():
             if line in ("#ifdef FIXED", "#ifndef FIXED", "#else", "#endif"):
                 sign = {"#ifdef FIXED": "+", "#ifndef FIXED": "-", "#else": "-"}.get(line, " ")

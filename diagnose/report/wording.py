@@ -21,7 +21,7 @@ _ORIGINS = {
     "hardware": "a hardware register",
     "running-value": "a value that changes as a loop runs",
     "loop-counter": "a loop counter",
-    "choice": "a choice of pointers",
+    "choice": "a choice among constants",
 }
 _HEADLINES = {
     "launch-bounds": "{spills} because the launch bounds leave {limit} registers a thread",

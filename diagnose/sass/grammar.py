@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
+import importlib
 import os
 from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedInput
-
-from diagnose import grammars
 
 
 class UnreadableError(Exception):
@@ -21,7 +20,7 @@ def parser() -> Lark:
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return Lark(
-        Path(grammars.__file__).with_name("sass.lark").read_text(encoding="utf-8"),
+        Path(importlib.import_module("diagnose.grammars").__path__[0], "sass.lark").read_text(encoding="utf-8"),
         parser="lalr",
         start=["line", "head", "operands", "ranges"],
         maybe_placeholders=False,

@@ -2,6 +2,8 @@
 
 import re
 
+from lark import Token
+
 from diagnose.sass import grammar, registers
 from diagnose.sass.operation import Operation
 
@@ -14,10 +16,8 @@ _MARK = re.compile(r"[\^vx]")
 
 def _columns(text: str) -> list[tuple[int, str]]:
     """Return each column's cells, with where they start in `text`."""
-    cells = [
-        token for column in grammar.subtrees(grammar.parse(text, "ranges")) for token in column.children[:1] or [""]
-    ]
-    return [(getattr(token, "start_pos", 0), str(token)) for token in cells]
+    cells = grammar.parse(text, "ranges").children
+    return [(token.start_pos or 0, str(token)) for token in cells if isinstance(token, Token)]
 
 
 class LifeRanges:

@@ -73,6 +73,7 @@ class _Reader:
         self._lines: dict[str, tuple[str, str] | Position] = {}
         self._position: Position = ()
         self._position_set_at = -1
+        self._last_label = ""
         self._set_architecture(arch)
 
     def _set_architecture(self, arch: str) -> None:
@@ -146,7 +147,7 @@ class _Reader:
             case (str(kind), str(argument)):
                 self._structure(kind, argument)
             case _:
-                self._add_position(meaning)  # type: ignore[arg-type]
+                self._add_position(meaning)
 
     def _add_position(self, places: Position) -> None:
         """`-gi` prints one link of the inline chain a line, each starting where the last one ended."""

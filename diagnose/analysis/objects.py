@@ -1,0 +1,185 @@
+"""Cut the data part of a frame into source-level objects, as far as the code tells them apart."""
+
+import bisect
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from diagnose.analysis import calling
+from diagnose.analysis.addresses import Escape
+from diagnose.analysis.code import Code
+from diagnose.analysis.flow import Routine
+from diagnose.analysis.pointers import Pointer
+from diagnose.analysis.roles import Touch
+
+_NEIGHBOUR_BYTES = 16  # `a[i]` and `a[i + 1]`, or two fields of one element
+_DOUBLE_REDUCTION_BYTES = 40
+
+
+@dataclass(eq=False)
+class FrameObject:
+    frame: Routine
+    ranges: list[tuple[int, int]]
+    touches: list[Touch] = field(default_factory=list)
+    escapes: list[Escape] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return sum(end - start for start, end in self.ranges)
+
+    @property
+    def indexed(self) -> list[Touch]:
+        return [touch for touch in self.touches if touch.pointer and touch.pointer.varies]
+
+    def absorb(self, other: "FrameObject") -> None:
+        self.ranges = joined([*self.ranges, *other.ranges])
+        self.touches = sorted([*self.touches, *other.touches], key=lambda touch: touch.at)
+        self.escapes += other.escapes
+
+
+def joined(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Sort byte ranges, and join those that touch."""
+    result: list[tuple[int, int]] = []
+    for start, end in sorted(ranges):
+        if result and start <= result[-1][1]:
+            result[-1] = result[-1][0], max(end, result[-1][1])
+        else:
+            result.append((start, end))
+    return result
+
+
+def in_frame(code: Code, frame: Routine, data: list[Touch], escapes: list[Escape], end: int) -> list[FrameObject]:
+    """Callees that share a frame may reuse the same bytes for arrays of their own, so each is cut on its own."""
+    private = _private_to_callees(code, frame, data)
+    taken = {touch.at for touches in private.values() for touch in touches}
+    users = [
+        (frame, [touch for touch in data if touch.at not in taken], escapes),
+        *((r, t, []) for r, t in private.items()),
+    ]
+    starts = [_starts(code, frame, touches, given, end) for _, touches, given in users]
+    every = sorted({start for some in starts for start in some})
+    found = []
+    for (user, touches, given), own in zip(users, starts, strict=True):
+        if own:
+            reach = max([own[-1] + 1, *(touch.end for touch in touches if touch.direct)])
+            last = next((start for start in every if start >= reach), end)
+            if "trig_reduction" in user.symbol:
+                last = min(last, own[0] + _DOUBLE_REDUCTION_BYTES)
+            found += _cut(code, frame, touches, given, [*own, max(last, reach)])
+    return found
+
+
+def _private_to_callees(code: Code, frame: Routine, data: list[Touch]) -> dict[Routine, list[Touch]]:
+    groups: dict[Routine, list[Touch]] = defaultdict(list)
+    for touch in data if code.flow.routines[1:] else ():
+        if touch.pointer and not (touch.pointer.passed or touch.pointer.generic):
+            groups[code.flow.routine_at(touch.at)].append(touch)
+    return {
+        routine: touches
+        for routine, touches in groups.items()
+        if routine is not frame
+        and any(t.is_store for t in touches)
+        and any(t.pointer and t.pointer.varies for t in touches)
+    }
+
+
+def _offsets(pointer: Pointer, frame: Routine) -> list[int]:
+    return sorted(offset for owner, offset in pointer.places if owner == frame.number)
+
+
+def _starts(code: Code, frame: Routine, touches: list[Touch], escapes: list[Escape], end: int) -> list[int]:
+    """An object may start wherever an address is taken."""
+    taken = {offset for e in escapes if not e.pointer.passed for offset in _offsets(e.pointer, frame)}
+    for touch in touches:
+        if not touch.direct and touch.pointer and not touch.pointer.passed and (address := touch.operation.address):
+            # The constant in `[R4+0x40]` picks a field of a fixed pointer, but under an index it is where the array starts.
+            field_offset = 0 if touch.pointer.varies else address.value
+            taken.update(offset - field_offset for offset in _offsets(touch.pointer, frame))
+    loads = sorted(touch.offset for touch in touches if touch.direct and not touch.is_store)
+    for buffer in {e.pointer for e in escapes if e.at in code.flow.calls and code.callee(e.at) == calling.PRINTF}:
+        start = min(buffer.places)[1]  # nothing reads a printf buffer back, so what is read lies beyond it
+        following = min((offset for offset in taken if offset > start), default=end)
+        taken.update([offset for offset in loads if start <= offset < following][:1])
+    taken.update([min(touch.offset for touch in touches)] if touches else [])
+    return sorted({min(max(offset, 0), end - 1) for offset in taken})
+
+
+def _cut(
+    code: Code, frame: Routine, touches: list[Touch], escapes: list[Escape], edges: list[int]
+) -> list[FrameObject]:
+    """Cut at every edge, then join the pieces that cannot stand alone."""
+    pieces = [FrameObject(frame, [(a, b)]) for a, b in itertools.pairwise(edges)]
+
+    def piece_at(offset: int) -> int:
+        return max(0, bisect.bisect_right(edges, offset, hi=len(pieces)) - 1)
+
+    together: set[tuple[int, int]] = set()
+    for touch in touches:
+        first = piece_at(touch.offset)
+        pieces[first].touches.append(touch)
+        if touch.pointer and touch.pointer.chosen:
+            together.update((first, piece_at(offset)) for offset in _offsets(touch.pointer, frame))
+        elif touch.direct and not _may_span_neighbours(pieces[first], touch):
+            together.update((first, other) for other in range(first + 1, piece_at(touch.end - 1) + 1))
+    for escape in escapes:
+        for index in {piece_at(offset) for offset in _offsets(escape.pointer, frame)}:
+            pieces[index].escapes.append(escape)
+    together.update((i, i + 1) for i in range(len(pieces) - 1) if _are_one(code, pieces[i], pieces[i + 1]))
+    return _merged(pieces, together)
+
+
+def _may_span_neighbours(piece: FrameObject, touch: Touch) -> bool:
+    """Two small objects may be written by one wide store."""
+    return touch.is_store and touch.offset == piece.ranges[0][0] and piece.ranges[0][1] - touch.offset >= 8
+
+
+def _are_one(code: Code, low: FrameObject, high: FrameObject) -> bool:
+    def bases(touches: list[Touch]) -> set[tuple[int, int]]:
+        return {(code.flow.block_at(t.at).start, address.mask) for t in touches if (address := t.operation.address)}
+
+    if high.escapes:
+        return False
+    if not low.escapes and not low.touches:
+        return True
+    low_indexed, high_indexed = low.indexed, high.indexed
+    if low_indexed and low.size < 2 * max(touch.size for touch in low_indexed):
+        return True
+    if low.size <= _NEIGHBOUR_BYTES and bases(low_indexed) & bases(high_indexed):
+        return True
+    if low_indexed and all(not touch.is_store for touch in high.touches):  # what it reads was written by index
+        return True
+    only_written = not low.escapes and all(touch.is_store for touch in low.touches)
+    return only_written and bool(high_indexed) and outgoing_call(code, low) is None
+
+
+def _merged(pieces: list[FrameObject], together: set[tuple[int, int]]) -> list[FrameObject]:
+    leader = list(range(len(pieces)))
+
+    def find(i: int) -> int:
+        while leader[i] != i:
+            i = leader[i]
+        return i
+
+    for pair in sorted(together):
+        first, second = sorted(map(find, pair))
+        leader[second] = first
+    for i, piece in enumerate(pieces):
+        if find(i) != i:
+            pieces[find(i)].absorb(piece)
+    return [piece for i, piece in enumerate(pieces) if leader[i] == i and (piece.touches or piece.escapes)]
+
+
+def outgoing_call(code: Code, item: FrameObject) -> int | None:
+    """Return the call that takes this object as its stack arguments or result: the bottom of the frame, by value."""
+    if item.escapes or item.ranges[0][0] >= _NEIGHBOUR_BYTES:
+        return None
+    own = [touch for touch in item.touches if code.flow.routine_at(touch.at) is item.frame]
+    if not own or not all(touch.direct for touch in own):
+        return None
+    stored, loaded = (
+        {byte for t in own if t.is_store == way for byte in range(t.offset, t.end)} for way in (True, False)
+    )
+    if stored & loaded and len(own) == len(item.touches):
+        return None
+    calls = [call.at for call in item.frame.calls if not calling.is_builtin(code.callee(call.at))]
+    return next((at for at in calls if at > own[0].at), calls[-1] if calls else None)
