@@ -154,6 +154,7 @@ class Evidence:
     variables: list[str] = field(default_factory=list)
     declaration: Location | None = None
     inline_chain: list[Location] = field(default_factory=list)  # innermost first
+    in_library: Location | None = None  # the line to blame, when `location` is only what configures that code
     indexed_in: str | None = None  # the inlined function that holds the index
     origins: list[Origin] = field(default_factory=list)
     parameters: list[int] = field(default_factory=list)  # the kernel parameters among the origins, from 1

@@ -12,6 +12,7 @@ from diagnose.sass.operation import LOCAL, NEVER, Operation
 from diagnose.sass.registers import STACK_POINTER, ZERO
 
 RUN_TIME_AREA = -(1 << 24)  # the offset that stands for whatever `alloca` takes below the frame
+NEIGHBOUR_BYTES = 16  # `a[i]` and `a[i + 1]`, or two fields of one element
 GENERIC = frozenset({"LD", "ST", "ATOM", "RED"})
 STORES = frozenset({"STL", "ST", "STG", "STS"})
 
@@ -150,7 +151,9 @@ class Addresses:
         if address.second != ZERO:
             terms = (Operand("R", address.register, 1), Operand("R", address.second, 1))
             base = pointers.total(terms, lambda term: held(term.register))
-        return base.moved(address.value) if base else None
+        # `a[i - 15]` is still in `a`, though its constant part lies before the start.
+        reaches_back = base and base.varies and not base.steps and address.value < -NEIGHBOUR_BYTES
+        return base.moved(address.value) if base and not reaches_back else base
 
     def _local_access(self, index: int, operation: Operation, state: _State, held: Held) -> tuple[Pointer | None, ...]:
         address = operation.address

@@ -1,9 +1,11 @@
 """The control flow of one section: its routines, their blocks, and the calls between them."""
 
 import bisect
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from diagnose.binary.cubin import INSTRUCTION_BYTES
 from diagnose.sass.listing import Section
 from diagnose.sass.operands import Operand
 from diagnose.sass.operation import NEVER, Operation
@@ -12,7 +14,6 @@ _JUMPS = frozenset({"BRA", "JMP"})
 _TABLE_JUMPS = frozenset({"BRX", "BRXU", "JMX", "JMXU"})
 _ENDS = frozenset({"EXIT", "RET", "KILL", "RTT"})
 _CONTROL = _JUMPS | _TABLE_JUMPS | _ENDS | {"CALL", "BPT"}
-_RETURN_ADDRESS_REACH = 64  # how far before a call its return address may be set
 
 
 class Loop:
@@ -126,15 +127,23 @@ class Flow:
         return [index for operand in named if (index := self._target(operand)) is not None]
 
     def _is_disguised_branch(self, index: int) -> bool:
-        """From sm_80 to sm_89 a long branch is written as a call. It sets no return address."""
+        """From sm_80 to sm_89 a long conditional branch is written as a call. It sets no return address."""
         operation = self.operations[index]
         if "REL" not in operation.opcode or len(operation.operands) != 1:
             return False
         if operation.operands[0].kind == "symbol":
             return operation.operands[0].name.startswith(".L")
-        following = self.section.addresses[index] + 16
-        before = self.operations[max(0, index - _RETURN_ADDRESS_REACH) : index]
-        return not any(o.kind == "number" and o.value == following for earlier in before for o in earlier.sources)
+        may_return = not operation.guard or self.section.addresses[index] + INSTRUCTION_BYTES in self._constants
+        return not (may_return and self._has_return)
+
+    @functools.cached_property
+    def _constants(self) -> set[int]:
+        moves = (operation for operation in self.operations if "MOV" in operation.opcode)
+        return {operand.value for operation in moves for operand in operation.sources if operand.kind == "number"}
+
+    @functools.cached_property
+    def _has_return(self) -> bool:
+        return any(operation.name == "RET" for operation in self.operations)
 
     def falls_through(self, index: int) -> bool:
         operation = self.operations[index]
@@ -250,17 +259,18 @@ def _order_and_find_loops(routine: Routine) -> None:
         block.order = order
     # Inner loops first, so that an outer one steps over each of them whole.
     loops = [Loop(header, latches[header]) for header in sorted(latches, key=entered.__getitem__, reverse=True)]
+    entries = {loop: list(loop.header.predecessors) for loop in loops}  # a tangled loop is also entered from the side
     for loop in loops:
         loop.header.loop, pending = loop, list(loop.latches)
         while pending:
             block = pending.pop()
             if not entered[loop.header] < entered[block] <= last_below[loop.header]:
-                continue
-            if block.loop is None:
+                entries[loop] += [block] * (block is not loop.header)
+            elif block.loop is None:
                 block.loop = loop
                 pending += block.predecessors
             elif (outermost := list(block.loop.outwards())[-1]) is not loop:
                 outermost.parent = loop
-                pending += outermost.header.predecessors
+                pending += entries[outermost]
     for loop in reversed(loops):
         loop.depth = loop.parent.depth + 1 if loop.parent else 1

@@ -43,8 +43,11 @@ def _take_marks(section: Section, cubin: Cubin, path: Path, facts: FunctionFacts
     except ToolError:
         return  # -plr refuses old cubins; the first operand is then taken as the result
     for marked in listing.read(text, cubin.arch):
-        if marked.symbol == section.symbol and marked.addresses == section.addresses:
-            section.operations = marked.operations
+        if marked.symbol == section.symbol:
+            by_address = dict(zip(marked.addresses, marked.operations, strict=True))
+            for index, (address, own) in enumerate(zip(section.addresses, section.operations, strict=True)):
+                if shown := by_address.get(address):
+                    section.operations[index] = own._replace(reads=shown.reads, writes=shown.writes)
 
 
 def facts_in_listing(section: Section) -> FunctionFacts:

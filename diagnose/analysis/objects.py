@@ -6,13 +6,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from diagnose.analysis import calling
-from diagnose.analysis.addresses import Escape
+from diagnose.analysis.addresses import NEIGHBOUR_BYTES, Escape
 from diagnose.analysis.code import Code
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.pointers import Pointer
 from diagnose.analysis.roles import Touch
 
-_NEIGHBOUR_BYTES = 16  # `a[i]` and `a[i + 1]`, or two fields of one element
 _DOUBLE_REDUCTION_BYTES = 40
 
 
@@ -100,7 +99,7 @@ def _starts(code: Code, frame: Routine, touches: list[Touch], escapes: list[Esca
         start = min(buffer.places)[1]  # nothing reads a printf buffer back, so what is read lies beyond it
         following = min((offset for offset in taken if offset > start), default=end)
         taken.update([offset for offset in loads if start <= offset < following][:1])
-    taken.update([min(touch.offset for touch in touches)] if touches else [])
+    taken.update(sorted([*taken, *(touch.offset for touch in touches)])[:1])
     return sorted({min(max(offset, 0), end - 1) for offset in taken})
 
 
@@ -124,8 +123,11 @@ def _cut(
     for escape in escapes:
         for index in {piece_at(offset) for offset in _offsets(escape.pointer, frame)}:
             pieces[index].escapes.append(escape)
-    together.update((i, i + 1) for i in range(len(pieces) - 1) if _are_one(code, pieces[i], pieces[i + 1]))
-    return _merged(pieces, together)
+    together.update(
+        (i, i + 1) for i in range(len(pieces) - 1) if _are_neighbouring_elements(code, pieces[i], pieces[i + 1])
+    )
+    pieces = _merged(pieces, together)
+    return _merged(pieces, {pair for i in range(len(pieces)) if (pair := _completion(code, pieces, i))})
 
 
 def _may_span_neighbours(piece: FrameObject, touch: Touch) -> bool:
@@ -133,23 +135,28 @@ def _may_span_neighbours(piece: FrameObject, touch: Touch) -> bool:
     return touch.is_store and touch.offset == piece.ranges[0][0] and piece.ranges[0][1] - touch.offset >= 8
 
 
-def _are_one(code: Code, low: FrameObject, high: FrameObject) -> bool:
+def _are_neighbouring_elements(code: Code, low: FrameObject, high: FrameObject) -> bool:
     def bases(touches: list[Touch]) -> set[tuple[int, int]]:
         return {(code.flow.block_at(t.at).start, address.mask) for t in touches if (address := t.operation.address)}
 
-    if high.escapes:
-        return False
-    if not low.escapes and not low.touches:
-        return True
-    low_indexed, high_indexed = low.indexed, high.indexed
-    if low_indexed and low.size < 2 * max(touch.size for touch in low_indexed):
-        return True
-    if low.size <= _NEIGHBOUR_BYTES and bases(low_indexed) & bases(high_indexed):
-        return True
-    if low_indexed and all(not touch.is_store for touch in high.touches):  # what it reads was written by index
-        return True
-    only_written = not low.escapes and all(touch.is_store for touch in low.touches)
-    return only_written and bool(high_indexed) and outgoing_call(code, low) is None
+    indexed = low.indexed
+    if high.escapes or not indexed:
+        return not (high.escapes or low.escapes or low.touches)
+    is_one_element = low.size < 2 * max(touch.size for touch in indexed)
+    return is_one_element or (low.size <= NEIGHBOUR_BYTES and bool(bases(indexed) & bases(high.indexed)))
+
+
+def _completion(code: Code, pieces: list[FrameObject], i: int) -> tuple[int, int] | None:
+    """A piece that is only read, or only written, is part of a neighbour whose index does the rest."""
+    piece = pieces[i]
+    ways = {touch.is_store for touch in piece.touches}
+    if piece.escapes or len(ways) != 1 or outgoing_call(code, piece) is not None:
+        return None
+    # An index counts up from its base, so the neighbour below is the likelier.
+    for other in (i - 1, i + 1):
+        if 0 <= other < len(pieces) and any(touch.is_store not in ways for touch in pieces[other].indexed):
+            return i, other
+    return (i, i + 1) if pieces[i + 1 :] and pieces[i + 1].indexed and not pieces[i + 1].escapes else None
 
 
 def _merged(pieces: list[FrameObject], together: set[tuple[int, int]]) -> list[FrameObject]:
@@ -171,7 +178,7 @@ def _merged(pieces: list[FrameObject], together: set[tuple[int, int]]) -> list[F
 
 def outgoing_call(code: Code, item: FrameObject) -> int | None:
     """Return the call that takes this object as its stack arguments or result: the bottom of the frame, by value."""
-    if item.escapes or item.ranges[0][0] >= _NEIGHBOUR_BYTES:
+    if item.escapes or item.ranges[0][0] >= NEIGHBOUR_BYTES:
         return None
     own = [touch for touch in item.touches if code.flow.routine_at(touch.at) is item.frame]
     if not own or not all(touch.direct for touch in own):

@@ -25,7 +25,7 @@ class Pointer(NamedTuple):
     steps: bool = False  # a loop advances it, so constants added later say nothing of where its object starts
 
     def moved(self, by: int) -> "Pointer":
-        if not by or self.steps:
+        if not by:
             return self
         return Pointer(frozenset([(frame, offset + by) for frame, offset in self.places]), *self[1:])
 
@@ -74,7 +74,7 @@ def total(terms: tuple[Operand, ...], value_of: Lookup, *, scaled: bool = False)
         return Pointer(frozenset(), varies, True) if generic else None
     if (varies and not base.varies) or (generic and not base.generic):
         base = Pointer(base.places, base.varies or varies, base.generic or generic, *base[3:])
-    return base.moved(constant)
+    return base if base.steps else base.moved(constant)
 
 
 def result_of(operation: Operation, value_of: Lookup) -> Pointer | None:

@@ -1,8 +1,9 @@
 """Local memory that the toolchain put there: printf buffers, math slow paths, debug frames, address-space tests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from diagnose.analysis import calling
+from diagnose.analysis.flow import Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
 from diagnose.causes.case import Case
@@ -13,6 +14,7 @@ CHECKS = {calling.ASSERT: "assert", calling.PRINTF: "printf"}
 _SLOW_PATH_THRESHOLDS = ("105615", "48039")
 _EXPONENT_SHIFTS = (0x17, 0x14)  # of a float, and of the upper half of a double
 _LARGEST_REDUCTION_BUFFER = 48
+_OPENING = 12  # instructions within which the exponent is taken
 _DOUBLE_THRESHOLD = "2.14748364800000000000e+09"
 
 
@@ -32,11 +34,14 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
         return case.finding("printf", item.touches, calls[0].at, item=item, evidence=Evidence(callee="printf"))
     if calls and all(calling.is_helper(case.code.callee(escape.at)) for escape in calls):
         return case.finding("math-slow-path", item.touches, calls[0].at, item=item)
-    in_library = calling.is_helper(case.code.section.symbol) or all(
-        calling.is_helper(case.code.flow.routine_at(t.at).symbol) for t in item.touches
-    )
-    if item.touches and (in_library or _is_reduction_buffer(case, item)):
-        return case.finding("math-slow-path", item.touches, (item.indexed or item.touches)[0].at, item=item)
+    routines = {case.code.flow.routine_at(touch.at) for touch in item.touches}
+    if routines and all(calling.is_helper(routine.symbol) for routine in routines):
+        return case.finding("math-slow-path", item.touches, item.touches[0].at, item=item)
+    tests = [at for at in case.code.where("FSETP", "DSETP") if _is_range_test(case.code.operations[at].text)]
+    if tests and (_is_unnamed_reduction(case, item, routines) or _is_reduction_buffer(case, item)):
+        # The test that guards the path has the caller's line; the path itself may have a wrong one.
+        guard = max((at for at in tests if at < item.touches[0].at), default=item.touches[0].at)
+        return case.finding("math-slow-path", item.touches, guard, item=item)
     return None
 
 
@@ -54,7 +59,7 @@ def _is_printf(case: Case, call: int, register: int, item: FrameObject) -> bool:
 def _is_reduction_buffer(case: Case, item: FrameObject) -> bool:
     """The inlined reduction keeps a few words of a long product, and picks among them by the argument's exponent."""
     loads = [touch for touch in item.indexed if not touch.is_store] or item.indexed
-    if not loads or not any(_is_range_test(case.code.operations[at].text) for at in case.code.where("FSETP", "DSETP")):
+    if not loads:
         return False
     sample = loads[:: max(1, len(loads) // 4)]
     picked_by_exponent = [_indexed_by_exponent(case, touch) for touch in sample]
@@ -62,12 +67,28 @@ def _is_reduction_buffer(case: Case, item: FrameObject) -> bool:
 
 
 def _is_range_test(text: str) -> bool:
-    return "|" in text and (_DOUBLE_THRESHOLD in text or any(f" {limit}," in text for limit in _SLOW_PATH_THRESHOLDS))
+    return _DOUBLE_THRESHOLD in text or any(f" {limit}," in text for limit in _SLOW_PATH_THRESHOLDS)
+
+
+def _is_unnamed_reduction(case: Case, item: FrameObject, routines: set[Routine]) -> bool:
+    """cuobjdump names no callee. The one for doubles opens by taking the exponent of its argument."""
+    openings = [
+        range(routine.start, min(routine.end, routine.start + _OPENING)) for routine in routines if not routine.symbol
+    ]
+    return (
+        len(openings) == len(routines) == 1
+        and item.size <= _LARGEST_REDUCTION_BUFFER
+        and _takes_exponent(case, openings[0])
+    )
 
 
 def _indexed_by_exponent(case: Case, touch: Touch) -> bool:
     address = touch.operation.address
-    steps = [case.code.operations[at] for at in case.tracer.trace(touch.at, address.mask if address else 0, 12).steps]
+    return _takes_exponent(case, case.tracer.trace(touch.at, address.mask if address else 0, _OPENING).steps)
+
+
+def _takes_exponent(case: Case, indices: Iterable[int]) -> bool:
+    steps = (case.code.operations[at] for at in indices)
     shifts = (operand for op in steps if op.name in ("SHF", "USHF") and ".R" in op.opcode for operand in op.sources)
     return any(operand.kind == "number" and operand.value in _EXPONENT_SHIFTS for operand in shifts)
 

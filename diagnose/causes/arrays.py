@@ -4,6 +4,7 @@ import bisect
 import itertools
 from typing import NamedTuple, get_args
 
+from diagnose import architectures
 from diagnose.analysis import origins, values
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.objects import FrameObject
@@ -11,7 +12,7 @@ from diagnose.analysis.roles import Touch
 from diagnose.causes.case import Case
 from diagnose.model import Evidence, Finding, Origin
 
-_SAMPLES = 4  # accesses of one object whose index is traced
+_MOST_TRACED = 32  # accesses of one object
 _STORE_SAMPLES = 12
 _MOST_COPYING_STORES = 64
 _MOSTLY = 0.75
@@ -46,7 +47,7 @@ def finding(case: Case, item: FrameObject) -> Finding:
 
 def _selected(case: Case, item: FrameObject, chosen: list[Touch]) -> Finding:
     keys = [touch.at for touch in case.hottest(chosen)]
-    variables = case.variables(keys[:_SAMPLES], "chosen", item)
+    variables = case.variables(keys, "chosen", item)
     return case.finding("pointer-select", item.touches, keys[0], item=item, variables=variables)
 
 
@@ -54,7 +55,8 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
     copying = _copying_loop(case, indexed)
     indices = _trace_indices(case, [touch for touch in indexed if touch not in copying] or indexed)
     # Unrolling cannot help an array while any of its indices depends on data, so such an index is the one to blame.
-    stubborn = [index for index in indices if not _is_unrollable(case, index.trace)]
+    fits_registers = item.size < 4 * architectures.MAX_REGISTERS
+    stubborn = [index for index in indices if not (fits_registers and _is_unrollable(case, index.trace))]
     blamed = next((index for index in stubborn if index.trace.origins - {"loop-counter"}), (stubborn or indices)[0])
     sources = blamed.trace.origins - {"choice"} or blamed.trace.origins
     evidence = Evidence(origins=[origin for origin in get_args(Origin) if origin in sources])
@@ -74,13 +76,18 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
 
 
 def _trace_indices(case: Case, indexed: list[Touch]) -> list[_Index]:
-    """Trace a few accesses that differ in line, or else in block: the hottest, and the coldest too."""
-    distinct: dict[object, Touch] = {}
+    """Trace different accesses, the hottest first, until one depends on more than a loop counter."""
+    distinct: dict[object, tuple[Touch, int]] = {}
     for touch in case.hottest(indexed):
-        distinct.setdefault(case.code.position(touch.at) or case.code.flow.block_at(touch.at), touch)
-    touches = list(distinct.values())
-    sample = touches if len(touches) <= _SAMPLES else [*touches[: _SAMPLES - 1], touches[-1]]
-    return [_Index(t, case.tracer.trace(t.at, address.mask)) for t in sample if (address := t.operation.address)]
+        if address := touch.operation.address:
+            place = case.code.flow.block_at(touch.at), case.code.position(touch.at), touch.is_store
+            distinct.setdefault(place, (touch, address.mask))
+    found = []
+    for touch, mask in itertools.islice(distinct.values(), _MOST_TRACED):
+        found.append(_Index(touch, case.tracer.trace(touch.at, mask)))
+        if found[-1].trace.origins - {"loop-counter"}:
+            break
+    return found
 
 
 def _parameter_number(case: Case, offset: int) -> int:

@@ -98,6 +98,8 @@ def _identity(item: FrameObject, finding: Finding) -> object:
     line = finding.location and (finding.location.file, finding.location.line)
     if finding.cause == "abi":
         return item.frame, finding.reason, line
+    if finding.reason == "address-escapes" and not finding.variable:
+        return item.frame, finding.reason, finding.evidence.address
     return finding.evidence.declaration and (item.frame, finding.evidence.declaration)
 
 

@@ -31,5 +31,5 @@ def move_blame_to_user(case: Case, finding: Finding) -> None:
         if (score := (min(sizes, 1), shared)) > best_score:
             best, best_score = number, score
     if best:
-        finding.evidence.inline_chain = finding.evidence.inline_chain or [location]
+        finding.evidence.in_library = location
         finding.location = case.sources.location(str(main), best)

@@ -20,6 +20,7 @@ _LIBRARY = re.compile(
     r"|/targets/[^/]+/include/|/(third_party|3rdparty|_deps|extern|external)/"
     r"|/(include|cccl|cub|thrust|libcudacxx)/(cub|thrust|cuda|cutlass|cute|cooperative_groups|crt)/"
 )
+_TOOLKIT_HEADER = re.compile(r"/include/(crt/)?[^/]+$|/cuda/std/")
 # The path comes from the binary, which must not be able to have any file quoted in a report.
 _SOURCE_SUFFIXES = {
     ".cu",
@@ -126,14 +127,11 @@ class Sources:
         return is_library_path(recorded) and Path(recorded) != self.main
 
     def users_line(self, position: Position) -> tuple[str, int]:
-        """Walk an inline chain out of library headers. A kernel that is all library keeps its innermost line."""
+        """Walk an inline chain out of library headers. A kernel that is all library leaves only the toolkit's."""
         if position not in self._users:
             own = (place for place in position if not self.is_library(place[0]))
-            # In a library's own kernel, step out of the toolkit's headers at least.
-            beside_kernel = (
-                place for place in position if os.path.dirname(place[0]) == os.path.dirname(position[-1][0])
-            )
-            self._users[position] = next(own, None) or next(beside_kernel)
+            outside_toolkit = (place for place in position if not _TOOLKIT_HEADER.search(place[0]))
+            self._users[position] = next(own, None) or next(outside_toolkit, position[-1])
         return self._users[position]
 
     def location(self, recorded: str, line: int, node: "Node | None" = None) -> Location:

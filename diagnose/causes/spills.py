@@ -71,10 +71,15 @@ def _peak(case: Case, blocks: list[Block], touches: list[Touch]) -> tuple[int, i
         return (spilling[block.loop] * runs if block.loop else 0), runs, peaks[block]
 
     block = max((block for block, peak in peaks.items() if peak >= highest * _NEAR_PEAK), key=rank)
-    at_peak = [block.start + i for i, count in enumerate(liveness.pressure(block)) if count == peaks[block]]
-    # Scheduling mixes lines; the commonest one at the peak is the statement that causes it.
-    position = Counter(case.code.section.positions[i] for i in at_peak).most_common(1)[0][0]
-    return next(i for i in at_peak if case.code.section.positions[i] == position), peaks[block]
+    counts = dict(enumerate(liveness.pressure(block), block.start))
+    # Scheduling mixes lines; the commonest one near the peak is the statement that causes it.
+    by_line: dict[object, list[int]] = defaultdict(list)
+    for index, count in counts.items():
+        if count >= peaks[block] * _NEAR_PEAK:
+            position = case.code.position(index)
+            by_line[case.sources.users_line(position) if position else None].append(index)
+    index = max(max(by_line.values(), key=len), key=counts.__getitem__)
+    return index, counts[index]
 
 
 def _limit(case: Case, setter: int | None, peak: int, address: int) -> tuple[str, Pressure]:
@@ -101,7 +106,7 @@ def _limit(case: Case, setter: int | None, peak: int, address: int) -> tuple[str
     ]
     if fitting and not (ptx and ptx.directive("maxnreg")) and (asked or flag != cap):
         pressure.blocks, pressure.set_by = asked or fitting[0], "__launch_bounds__"
-        pressure.set_at = _heading(case, r"\w*(?:launch_bounds|LAUNCH_BOUNDS)\w*")
+        pressure.set_at = _heading(case, r"(?:__launch_bounds__|\w*LAUNCH_BOUNDS\w*)")
         return "launch-bounds", pressure
     # A cubin that records its options and does not show the flag was capped in the source.
     knows_options = bool(code.context.toolchain.options or ptx)

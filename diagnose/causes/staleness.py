@@ -1,5 +1,7 @@
 """Tell whether source files still match the binary. A cubin records no checksum, so the lines have to fit."""
 
+import itertools
+
 from diagnose.analysis.code import Code
 from diagnose.binary import names
 from diagnose.causes.sources import SourceFile, Sources
@@ -12,18 +14,24 @@ def check(code: Code, sources: Sources) -> None:
     positions = set(code.section.positions)
     for recorded, line in {place for position in positions for place in position}:
         source = sources.file(recorded)
-        if source and line and not source.holds_code(line):
+        # Triton gives the lines of libdevice's own source to the user's file.
+        if source and line and not source.is_python and not source.holds_code(line):
             sources.stale.add(recorded)
     if opening := code.section.positions[0]:
         recorded, line = opening[-1]
-        source = sources.file(recorded)
-        if (
-            source
-            and not source.is_python
-            and not sources.is_library(recorded)
-            and not _fits(code, source, recorded, line)
+        source = None if sources.is_library(recorded) else sources.file(recorded)
+        if source and not (
+            _python_fits(code, source, line) if source.is_python else _fits(code, source, recorded, line)
         ):
             sources.stale.add(recorded)
+
+
+def _python_fits(code: Code, source: SourceFile, line: int) -> bool:
+    definition = f"def {code.section.symbol}("
+    if definition not in source.text:
+        return source.holds_code(line)
+    heading = itertools.dropwhile(lambda text: text.lstrip().startswith("@"), source.lines[max(0, line - 1) :])
+    return definition in next(heading, "")
 
 
 def _fits(code: Code, source: SourceFile, recorded: str, line: int) -> bool:

@@ -25,7 +25,7 @@ def candidates(finding: Finding) -> Iterator[Candidate]:
     reason, evidence = finding.reason, finding.evidence
     tried: list[tuple[str, list[Edit]]] = []
     if reason == "loop-not-unrolled" or (reason == "dynamic-index" and evidence.origins == ["loop-counter"]):
-        tried.append(("unroll", _unroll(finding)))
+        tried += [("unroll", _unroll(finding, only_shown=only_shown)) for only_shown in (True, False)]
     if reason == "parameter-copy":
         tried.append(("grid-constant", _qualify(evidence.declaration, "__grid_constant__")))
     if reason == "constant-table":
@@ -34,7 +34,7 @@ def candidates(finding: Finding) -> Iterator[Candidate]:
         tried.append(("drop-volatile", _drop_volatile(evidence.declaration)))
     if reason != "recursion":
         tried.append(("inline", _inline(evidence.callee_definition)))
-    return (Candidate(change, tuple(edits)) for change, edits in tried if edits)
+    return iter(dict.fromkeys(Candidate(change, tuple(edits)) for change, edits in tried if edits))
 
 
 def _source_of(location: Location | None) -> SourceFile | None:
@@ -47,8 +47,8 @@ def _at(source: SourceFile, node: Node) -> tuple[int, int]:
     return row + 1, len(source.line(row + 1).encode()[:column].decode(errors="replace"))
 
 
-def _unroll(finding: Finding) -> list[Edit]:
-    """Unroll each loop whose counter indexes the variable, and the loop that the code shows to do so."""
+def _unroll(finding: Finding, *, only_shown: bool) -> list[Edit]:
+    """Unroll the loop that the code shows to index the variable, and unless `only_shown` every other that does."""
     loop = finding.evidence.loop
     edits = set()
     places = {(access.file, access.line) for access in finding.accesses if access.file and access.line}
@@ -73,7 +73,7 @@ def _unroll(finding: Finding) -> list[Edit]:
                     and (loop.location.file, loop.location.line) == (file, node.start_point[0] + 1)
                 )
                 stepped = re.findall(r"\w+", syntax.text_of(node.child_by_field_name("update")))
-                if is_shown or indices.intersection(stepped[:1]):
+                if is_shown or (not only_shown and indices.intersection(stepped[:1])):
                     edits.add(_unroll_pragma(source, node))
     return sorted(filter(None, edits))
 

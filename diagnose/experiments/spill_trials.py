@@ -28,9 +28,15 @@ def planned(bench: Bench, finding: Finding) -> Iterator[Callable[[], Trial]]:
     pressure = finding.evidence.pressure
     if pressure is None:
         return
+    is_fixed_size = bench.function.directive("reqntid")  # as in Triton, where the only knob is a cap
     if pressure.set_by == "setmaxnreg":
         yield trial("role-budgets", _role_budgets(bench, pressure.limit))
-    elif pressure.threads and pressure.set_by in ("__launch_bounds__", None) and pressure.limit < MAX_REGISTERS:
+    elif (
+        pressure.threads
+        and not is_fixed_size
+        and pressure.set_by in ("__launch_bounds__", None)
+        and pressure.limit < MAX_REGISTERS
+    ):
         yield trial("launch-bounds", _launch_bounds(bench, pressure.threads, pressure.limit))
     elif pressure.limit < MAX_REGISTERS:
         yield trial("register-cap", _caps(bench, pressure.limit, pressure.set_by))
@@ -45,14 +51,12 @@ def planned(bench: Bench, finding: Finding) -> Iterator[Callable[[], Trial]]:
 def _launch_bounds(bench: Bench, threads: int, limit: int) -> Iterator[Variant]:
     """Ask for fewer blocks; when one block is still too tight, for a smaller block."""
     shapes = [(threads, blocks) for blocks in range(architectures.lookup(bench.arch).max_blocks, 0, -1)]
-    directive = "reqntid" if bench.function.directive("reqntid") else "maxntid"
-    if directive == "maxntid":  # code for a required block size cannot run with another
-        shapes += [(threads >> halvings, 1) for halvings in (1, 2, 3) if threads >> halvings >= _FEWEST_THREADS]
+    shapes += [(threads >> halvings, 1) for halvings in (1, 2, 3) if threads >> halvings >= _FEWEST_THREADS]
     for size, blocks in shapes:
         budget = architectures.register_budget(size, blocks)
         if budget > limit and size * blocks <= architectures.lookup(bench.arch).max_threads:
             limit = budget
-            limits = {"minnctapersm": blocks} | ({directive: size} if size != threads else {})
+            limits = {"minnctapersm": blocks} | ({"maxntid": size} if size != threads else {})
             yield Variant(
                 f"__launch_bounds__({size}, {blocks})", ptx_edits.with_limits(bench.function, **limits), threads=size
             )

@@ -178,7 +178,7 @@ class Discovery:
                 yield from self._content(inner, body, depth + 1)
 
     def _fatbins(self, name: str, data: memoryview) -> Iterator[Unit]:
-        """Names follow `cuobjdump -xelf`, so that a cubin in a report can be extracted."""
+        """Cubins are numbered as `cuobjdump -lelf` numbers them."""
         stem, counts = os.path.splitext(name)[0], dict.fromkeys((fatbin.CUBIN, fatbin.PTX), 0)
         for entries in fatbin.fatbins(data):
             if isinstance(entries, InputError):

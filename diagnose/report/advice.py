@@ -9,6 +9,7 @@ from diagnose.report.phrases import count
 _SHARED_SPILLING = 'spill to shared memory with `asm volatile(".pragma \\"enable_smem_spilling\\";");` (CUDA 13)'
 _LESS_LIVE = "keep fewer values alive at once: a smaller tile a thread, less unrolling, or loads nearer their use"
 _SHORT_ARRAY = 64  # bytes, up to which a select chain is worth trying
+_FITS_SHARED = 512  # bytes a thread: 64 KB for a block of 128
 _PLAIN = {
     "pointer-select": "choose between values, not addresses: pass and return by value, or select each element",
     "alloca": "use a fixed-size array with constant indices, or a slice of shared or global memory",
@@ -23,15 +24,18 @@ _PLAIN = {
 
 
 def fixes(function: Function, finding: Finding) -> list[Fix]:
-    by_change: dict[str, Trial] = {trial.change: trial for trial in finding.trials}
+    by_change: dict[str, Trial] = {}
+    for trial in finding.trials:
+        if not (trial.change in by_change and by_change[trial.change].cured):
+            by_change[trial.change] = trial
     found = []
     for change, summary in _proposals(function, finding):
-        trial = by_change.get(change) or (by_change.get("any") if change else None)
-        if trial and change == "shared-spilling" and "allowed" in (trial.problem or ""):
+        tried = by_change.get(change) or (by_change.get("any") if change else None)
+        if tried and change == "shared-spilling" and "allowed" in (tried.problem or ""):
             continue
-        if trial and trial.setting and trial.after and change != "remove-checks":
-            summary = _with_setting(function, trial, summary)
-        found.append(Fix(summary, trial.cured, _result(trial), trial.patch) if trial else Fix(summary))
+        if tried and tried.setting and tried.after and change != "remove-checks":
+            summary = _with_setting(function, tried, summary)
+        found.append(Fix(summary, tried.cured, _result(tried), tried.patch) if tried else Fix(summary))
     return sorted(found, key=lambda fix: {True: 0, None: 1, False: 2}[fix.verified])
 
 
@@ -51,6 +55,11 @@ def _proposals(function: Function, finding: Finding) -> Iterator[tuple[str, str]
     )
     if evidence.pressure:
         yield from _for_spills(function, finding)
+    elif function.language == "triton" and reason == "math-slow-path":
+        yield (
+            "",
+            "if the frame itself is in the way, `libdevice.fast_sinf` and `fast_cosf` need none, but are less accurate",
+        )
     elif reason in _PLAIN:
         yield "", _PLAIN[reason]
     elif reason == "printf":
@@ -58,19 +67,27 @@ def _proposals(function: Function, finding: Finding) -> Iterator[tuple[str, str]
     elif reason == "loop-not-unrolled":
         yield "unroll", "put `#pragma unroll` on that loop; the array then takes registers, and the code grows"
     elif reason == "dynamic-index":
-        if evidence.origins == ["loop-counter"]:
+        if evidence.origins == ["loop-counter"] and finding.bytes <= _FITS_SHARED:
             yield (
                 "unroll",
                 "give the loop a constant bound (a template parameter, with an `if` inside) and `#pragma unroll`",
             )
-        yield (
-            "",
-            f"move {it} to shared memory, one column a thread; that takes {finding.bytes} B for each thread of a block",
-        )
-        if "parameter" in evidence.origins and set(evidence.origins) <= {"parameter", "loop-counter"}:
+        if finding.bytes <= _FITS_SHARED:
+            yield (
+                "",
+                f"move {it} to shared memory, one column a thread, at {finding.bytes} B for each thread of a block",
+            )
+        if (
+            finding.bytes <= _FITS_SHARED
+            and "parameter" in evidence.origins
+            and set(evidence.origins) <= {"parameter", "loop-counter"}
+        ):
             yield "", "if that parameter takes few values, make it a template argument, so that the index is a constant"
-        odds = "time it" if finding.bytes <= _SHORT_ARRAY else "at this size that is often slower than the array"
-        yield "", f"replace the index with an unrolled chain of selects; {odds}"
+        if finding.bytes <= _FITS_SHARED:
+            odds = "time it" if finding.bytes <= _SHORT_ARRAY else "at this size that is often slower than the array"
+            yield "", f"replace the index with an unrolled chain of selects; {odds}"
+        else:
+            yield "", f"{it} is too large for registers or shared memory; shrink it, or share one copy among threads"
     elif reason == "constant-table":
         yield "static", f"declare {it} `static`, so that one copy in global memory serves every thread"
     elif reason == "parameter-copy":
@@ -150,18 +167,23 @@ def _for_triton(function: Function, finding: Finding) -> Iterator[tuple[str, str
     warps = (function.max_threads or 0) // architectures.WARP
     if finding.reason == "register-cap":
         yield "register-cap", "raise or drop `maxnreg`; fewer threads then fit an SM"
+    elif finding.reason == "compiler-choice":
+        yield (
+            "register-cap",
+            "set `maxnreg` above that, so that ptxas uses more registers; fewer threads then fit an SM",
+        )
     if finding.evidence.suspects:
         yield "remove-checks", "run without `tl.device_assert` and `tl.device_print` (unset `TRITON_DEBUG`)"
     yield "", "use smaller block sizes (`BLOCK_M`, `BLOCK_N`, …) or fewer `num_stages`, so that each thread holds less"
     if finding.reason == "launch-bounds":
         yield "", f"`num_warps={warps}` already takes the whole register file; more warps only divide it further"
-    elif finding.reason == "hardware-limit":
+    else:
         yield "", f"raise `num_warps` (now {warps}), which spreads each block over more threads"
 
 
 def _with_setting(function: Function, trial: Trial, summary: str) -> str:
     setting = trial.setting or ""
-    if function.language == "triton":
+    if function.language == "triton" and trial.cured:
         return f"use `maxnreg={''.join(filter(str.isdigit, setting))}`"
     smaller = function.max_threads and setting.startswith("__launch") and f"({function.max_threads}," not in setting
     if trial.change == "role-budgets":

@@ -139,6 +139,8 @@ def place(location: Location, finding: Finding) -> str:
 def label(finding: Finding) -> str:
     """Return what to write under the blamed code."""
     evidence = finding.evidence
+    if evidence.in_library:
+        return f"configures this kernel; the code itself is at {place(evidence.in_library, finding)}"
     if evidence.pressure:
         return (
             f"{evidence.pressure.peak} registers are live here"

@@ -20,6 +20,8 @@ _INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s*([^;]*[^;\s])\s*;\s*(?:/\*
 _LOCAL_LABEL = re.compile(r"\.L_\w+:")
 _RANGES = re.compile(r"// [|+]")
 _LOOKS_LIKE_CODE = re.compile(r"\s*/\*[0-9a-f]{4,}\*/\s*[^\s.]")
+_SPLIT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/(2[0-7]{2}[^/]*)$")
+_OTHER_BACKSLASH = re.compile(r"""^(?:[^\\]|\\[\\"']|\\[0-3][0-7]{2})*+\\""")  # as in a Windows path
 _UNNAMED = "(unnamed)"
 LONGEST_LINE = 1 << 20
 
@@ -57,10 +59,12 @@ def read(text: str, arch: str = "", *, use_marks: bool = True) -> Iterator[Secti
 
 def _unquote(text: str) -> str:
     """File names come as C strings, with octal escapes for the bytes of other alphabets."""
-    try:
-        return codecs.escape_decode(text[1:-1].encode())[0].decode(errors="replace")
-    except ValueError:
-        return text[1:-1]
+    # ptxas takes the last backslash of a name for the end of its folder, and leaves a slash in its place.
+    for spelling in (text[1:-1], _SPLIT_ESCAPE.sub(r"\1\\\2", text[1:-1])):
+        if not _OTHER_BACKSLASH.search(spelling):
+            with contextlib.suppress(ValueError):
+                return codecs.escape_decode(spelling.encode())[0].decode()
+    return text[1:-1]
 
 
 class _Reader:
@@ -74,6 +78,7 @@ class _Reader:
         self._position: Position = ()
         self._position_set_at = -1
         self._last_label = ""
+        self._previous_ends: tuple[Position, Position] = ((), ())
         self._set_architecture(arch)
 
     def _set_architecture(self, arch: str) -> None:
@@ -186,7 +191,7 @@ class _Reader:
     def _module_header(self, kind: str, argument: str) -> None:
         if kind in ("architecture", ".elftype"):
             self._close()
-            self._module += 1
+            self._module, self._previous_ends = self._module + 1, ((), ())
         named = re.search(r"(?:\bsm_|\bEF_CUDA_SM)(\d{2,3}[af]?)\b", argument)
         if named and not (kind == ".headerflags" and self._section):
             self._close()
@@ -199,8 +204,18 @@ class _Reader:
         self._position, self._position_set_at, self._last_label = (), -1, ""
         return self._section
 
+    def _carry_position(self, positions: list[Position]) -> None:
+        """nvdisasm prints a line only when it changes, even from one function to the next."""
+        first, last = self._previous_ends
+        known = next((index for index, position in enumerate(positions) if position), None)
+        # A function with no record at all has no line info, unless it is another instance of a one-line template.
+        if last and positions and not positions[0] and (known or first == last):
+            positions[: known or len(positions)] = [last] * (known or len(positions))
+        self._previous_ends = (positions[0], positions[-1]) if positions else ((), ())
+
     def _close(self) -> None:
         if self._section:
+            self._carry_position(self._section.positions)
             descriptor = architectures.lookup(self._arch or architectures.DEFAULT).hidden_descriptor
             if descriptor is not None:
                 _add_descriptor_reads(self._section.operations, descriptor)
