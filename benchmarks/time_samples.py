@@ -121,9 +121,8 @@ def main() -> None:
     print("| Sample | Estimated cost | As written | Fixed | Saved | Speed-up |\n|---|--:|--:|--:|--:|--:|")
     for cost, name, harmless, before, after in sorted(rows, reverse=True):
         estimate = "harmless" if harmless else f"{cost:,.0f}"
-        print(
-            f"| `{name}` | {estimate} | {before:.3f} ms | {after:.3f} ms | {before - after:.3f} ms | {before / after:.2f}x |"
-        )
+        times = " | ".join(f"{milliseconds:.3f} ms" for milliseconds in (before, after, before - after))
+        print(f"| `{name}` | {estimate} | {times} | {before / after:.2f}x |")
 
 
 if __name__ == "__main__":

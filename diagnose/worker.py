@@ -101,9 +101,10 @@ def _source_notes(sources: "Sources", functions: list[Function], built_at: float
     findings = [finding for function in functions for finding in function.findings]
     blamed = {finding.location.file for finding in findings if finding.location}
     if any(not finding.location and finding.reason != "unused-frame" for finding in findings) and not blamed:
-        yield "there is no line info; rebuild with -lineinfo (it does not change the code) to get lines and variable names"
+        yield "there is no line info; rebuild with -lineinfo, which leaves the code as it is, for lines and names"
     for recorded in sorted(sources.stale):
-        yield f"{sources.shown(recorded)} no longer matches the binary, so its text is not shown; rebuild, or check out the version that was built"
+        remedy = "rebuild, or check out the version that was built"
+        yield f"{sources.shown(recorded)} no longer matches the binary, so its text is not shown; {remedy}"
     for recorded in sorted(sources.missing):
         if sources.shown(recorded) in blamed:
             yield f"{sources.shown(recorded)} was not found; if it has moved, give its folder with --source-root"

@@ -1,4 +1,4 @@
-"""A function's control flow and live registers as networkx graphs. Built only when asked: networkx is slow to import."""
+"""A function's control flow and live registers as networkx graphs. Built on demand: networkx is slow to import."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -91,7 +91,7 @@ def _starts(code: Code, frame: Routine, touches: list[Touch], escapes: list[Esca
     taken = {offset for e in escapes if not e.pointer.passed for offset in _offsets(e.pointer, frame)}
     for touch in touches:
         if not touch.direct and touch.pointer and not touch.pointer.passed and (address := touch.operation.address):
-            # The constant in `[R4+0x40]` picks a field of a fixed pointer, but under an index it is where the array starts.
+            # The constant in `[R4+0x40]` picks a field of a fixed pointer; under an index, the array starts there.
             field_offset = 0 if touch.pointer.varies else address.value
             taken.update(offset - field_offset for offset in _offsets(touch.pointer, frame))
     loads = sorted(touch.offset for touch in touches if touch.direct and not touch.is_store)

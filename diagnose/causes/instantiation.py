@@ -1,4 +1,4 @@
-"""A kernel that lives wholly in a library's headers has no line of the user's; the line that configures it is next best."""
+"""A kernel wholly in a library's headers has no line of the user's; the line that configures it is next best."""
 
 import os
 import re

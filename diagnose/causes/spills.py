@@ -78,7 +78,8 @@ def _peak(case: Case, blocks: list[Block], touches: list[Touch]) -> tuple[int, i
         if count >= peaks[block] * _NEAR_PEAK:
             position = case.code.position(index)
             by_line[case.sources.users_line(position) if position else None].append(index)
-    index = max(max(by_line.values(), key=len), key=counts.__getitem__)
+    commonest = max(by_line.values(), key=len)
+    index = max(commonest, key=counts.__getitem__)
     return index, counts[index]
 
 

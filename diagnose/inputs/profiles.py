@@ -13,7 +13,7 @@ _REPORT_MAGIC = b"NVR\0"
 _EXECUTED = "Instructions Executed"
 _SAMPLES = ("# Samples", "Warp Stall Sampling (All Samples)")
 _ADDRESS = re.compile(r"(0x)?[0-9a-f]{8,}")
-_COLLECT = "collect it with `ncu --section SourceCounters` or `--set full`"
+_COLLECT = "collect it with `ncu --section SourceCounters` or `--set full`, and export with `--page source --csv`"
 
 
 class Sample(NamedTuple):
@@ -37,9 +37,7 @@ def read(path: Path) -> list[Launch]:
     except (csv.Error, ValueError, IndexError) as error:
         raise InputError(f"{path}: not a readable source page: {error}") from error
     if not launches:
-        raise InputError(
-            f"{path} is cut short or holds no counts for SASS instructions; {_COLLECT}, and export with `--page source --csv`"
-        )
+        raise InputError(f"{path} is cut short or holds no counts for SASS instructions; {_COLLECT}")
     return launches
 
 

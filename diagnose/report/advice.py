@@ -15,7 +15,7 @@ _PLAIN = {
     "alloca": "use a fixed-size array with constant indices, or a slice of shared or global memory",
     "address-stored": "store a value or an index in place of the pointer, or keep the object in shared memory",
     "recursion": "turn the recursion into a loop",
-    "math-slow-path": "if the frame itself is in the way, `sinpi`, `cospi` and `__sinf` need none; `__sinf` is less accurate",
+    "math-slow-path": "if the frame is in the way, `sinpi`, `cospi` and the less accurate `__sinf` need none",
     "debug-build": "build with `-lineinfo` in place of `-G` to see the code that ships",
     "address-space-dispatch": "to remove the test, tell the compiler the space: `__builtin_assume(__isGlobal(p))`",
     "unused-frame": "to remove the frame, drop the local object whose address is taken but never used",

@@ -2,7 +2,7 @@
 
 from diagnose.binary import names
 from diagnose.comparison import Change
-from diagnose.model import Finding
+from diagnose.model import SCHEMA, Finding
 from diagnose.report import diagnostic, json_report, markdown, wording
 from diagnose.report.page import CAUSE_STYLES, Page
 from diagnose.report.phrases import count, listed
@@ -27,8 +27,8 @@ def sentence(change: Change) -> str:
         return f"{finding.message} ({_growth(change.old.finding, finding)})"
     if change.new and finding.reason == "dynamic-index" and finding.location and finding.evidence.origins:
         size = f" ({finding.bytes} B)" * bool(finding.variable)
-        index = wording.index_origin(finding)
-        return f"{wording.subject_of(finding)}{size} is in local memory because line {finding.location.line} indexes it by {index}"
+        because = f"line {finding.location.line} indexes it by {wording.index_origin(finding)}"
+        return f"{wording.subject_of(finding)}{size} is in local memory because {because}"
     return finding.message + f" ({finding.bytes} B)" * bool(finding.variable)
 
 
@@ -86,4 +86,4 @@ def as_json(changes: list[Change]) -> str:
         for change in changes
         if change.kind in _KINDS
     ]
-    return json_report.dumps({"schema": 1, "changes": rows})
+    return json_report.dumps({"schema": SCHEMA, "changes": rows})

@@ -59,7 +59,7 @@ def field_types(kind: type) -> dict[str, Any]:
 
 @functools.cache
 def _reader(kind: Any) -> typing.Callable[[Any], Any]:
-    """Return a function that checks a JSON value against a type of the model and converts it. Unknown keys are passed over."""
+    """Return a function that checks a JSON value against a model type and converts it, passing over unknown keys."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         present = _reader(arguments[0])

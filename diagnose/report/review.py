@@ -62,9 +62,8 @@ def gcc(report: Report) -> str:
     lines = []
     for comment in comments(report):
         finding, at = comment.finding, comment.location
-        lines.append(
-            f"{_gcc_place(at)}: {'note' if finding.harmless else 'warning'}: {comment.message} [{diagnostic.title(finding)}]"
-        )
+        level = "note" if finding.harmless else "warning"
+        lines.append(f"{_gcc_place(at)}: {level}: {comment.message} [{diagnostic.title(finding)}]")
         lines += [f"{_gcc_place(label.location)}: note: {label.text}" for label in diagnostic.related(finding)]
         lines += [f"{_gcc_place(at)}: note: {fix.summary}" for fix in finding.fixes[:1] if not finding.harmless]
     return "".join(visible(line) + "\n" for line in lines)

@@ -43,7 +43,8 @@ def write(page: Page, module: Module, function: Function) -> None:
     worth = listed([str(point.cap) for point in function.sweep if point.worth_timing])
     page.line(
         ("* ", "bold green"),
-        f"worth timing: {worth or 'none, since no block fits'}. Only timing picks among them: more blocks hide latency, and spills add to it.",
+        f"worth timing: {worth or 'none, since no block fits'}. ",
+        "Only timing picks among them: more blocks hide latency, and spills add to it.",
         hang=2,
     )
     bounds = [

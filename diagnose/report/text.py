@@ -85,6 +85,7 @@ def _ranked(page: Page, report: Report, verbose: bool, top: int) -> None:
     page.gap()
     shown = f"the top {top} of {len(ranked):,}" if 0 < top < len(ranked) else f"all {len(ranked):,}"
     page.line(
-        f"Shown: {shown} distinct findings. Drill down with --kernel PATTERN, --arch sm_XX, --cause NAME and --top N (0: all).",
+        f"Shown: {shown} distinct findings. ",
+        "Drill down with --kernel PATTERN, --arch sm_XX, --cause NAME and --top N (0: all).",
         hang=2,
     )

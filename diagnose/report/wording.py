@@ -189,7 +189,8 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
     if finding.accesses:
         yield traffic(finding) + (". More registers will not help" if finding.cause == "array" else "")
     if finding.executed is not None:
-        yield f"measured: {finding.executed:,} warp-level executions and {count(finding.stall_samples or 0, 'stall sample')}"
+        stalls = count(finding.stall_samples or 0, "stall sample")
+        yield f"measured: {finding.executed:,} warp-level executions and {stalls}"
     if evidence.origins and not (finding.location and finding.location.text):
         yield label(finding)
     if evidence.pressure:
@@ -203,7 +204,7 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
     if evidence.callee_definition and finding.location and evidence.callee_definition.line != finding.location.line:
         yield f"`{evidence.callee}` is defined at {place(evidence.callee_definition, finding)}"
     if finding.reason == "recursion":
-        yield "no tool can size this stack; past the limit (1 KB a thread unless `cudaLimitStackSize` is raised) the kernel faults"
+        yield "no tool can size this stack; past `cudaLimitStackSize` (1 KB a thread by default) the kernel faults"
     if evidence.cold and finding.harmless:
         yield f"ignore this: {_COLD[evidence.cold]}"
 
@@ -224,7 +225,7 @@ def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) ->
     elif pressure.set_by and not pressure.set_at:
         yield f"the limit of {pressure.limit} comes from `{pressure.set_by}`"
     elif finding.reason == "compiler-choice":
-        yield f"up to {function.register_cap} registers were allowed; ptxas preferred more resident threads to fewer spills"
+        yield f"up to {function.register_cap} registers were allowed; ptxas preferred more threads to fewer spills"
     if pressure.live:
         where = "" if finding.location and finding.cause == "spill" else f" at {pressure.peak_address:#06x}"
         yield f"of {pressure.peak} registers live at the peak{where}: {_values(pressure.live, finding)}"
