@@ -1,0 +1,74 @@
+"""Kernels with known causes. tests/cases/expected.json is model-labelled, and checked by compiling."""
+
+import json
+
+import pytest
+from support import CASES, KERNELS, cubin, listing, marked, needs_gcc
+
+import diagnose
+from diagnose.binary.cubin import Cubin
+from diagnose.report import diagnostic
+
+EXPECTED = json.loads((CASES / "expected.json").read_text())
+BUILDS = [
+    (name, arch) for name, case in EXPECTED.items() for arch in dict.fromkeys(case["archs"][:1] + case["archs"][-1:])
+]
+pytestmark = needs_gcc  # the answers are nvcc's
+
+
+def build(name, arch):
+    return cubin(CASES / f"{name}.cu", *EXPECTED[name].get("flags", []), arch=arch)
+
+
+def spills(report):
+    accesses = [(f.symbol, a) for f in report.functions for finding in f.findings for a in finding.accesses]
+    return {(symbol, a.address) for symbol, a in accesses if a.role == "spill" and not a.is_shared}
+
+
+@pytest.mark.parametrize(("name", "arch"), BUILDS)
+def test_cause_line_and_variable(name, arch):
+    report, expected = diagnose.diagnose(build(name, arch)), EXPECTED[name]["findings"]
+    assert {f.cause for f in report.findings} <= {cause for want in expected for cause in want["cause"]}
+    for want in expected:
+        said = [(f.location.line, f.variable) for f in report.findings if f.cause in want["cause"]]
+        assert any(line in want["lines"] and name in want.get("variables", [name]) for line, name in said), said
+    assert not any(module.notes for module in report.modules)
+
+
+@pytest.mark.parametrize(("name", "arch"), BUILDS)
+def test_every_access_and_byte_is_accounted_for(name, arch):
+    path = build(name, arch)
+    counts = {facts.symbol: facts.local_accesses for facts in Cubin(path.read_bytes()).functions}
+    for function in diagnose.diagnose(path).functions:
+        local = [a.address for f in function.findings for a in f.accesses if a.opcode[:3] in ("STL", "LDL")]
+        assert len(local) == len(set(local)) == counts[function.symbol]
+        for frame in function.frames:
+            assert sum(end - start for start, end, _ in diagnostic.frame_parts(function, frame)) == frame.end
+
+
+@pytest.mark.parametrize(("name", "arch"), BUILDS)
+def test_the_code_alone_gives_the_compilers_marks(name, arch):
+    """cuobjdump's listing has no marks, lines, limits or names of callees."""
+    path = build(name, arch)
+    whole, bare = diagnose.diagnose(path), diagnose.diagnose(listing(path, "cuobjdump", "-sass").encode())
+    assert spills(bare) == spills(whole) <= marked(path)
+    allowed = {cause for want in EXPECTED[name]["findings"] for cause in want.get("bare_cause", want["cause"])}
+    assert {f.cause for f in bare.findings} <= allowed
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
+def test_variables_are_found_through_methods_lambdas_aliases_and_macros(arch):
+    source = KERNELS / "blame.cu"
+    lines = enumerate(source.read_text().splitlines(), 1)
+    wanted = [(n, *part.split()) for n, line in lines for part in line.partition("expect: ")[2].split(", ") if part]
+    findings = [f for f in diagnose.diagnose(cubin(source, arch=arch)).findings if f.cause != "spill"]
+    assert sorted((f.location.line, f.reason, *filter(None, [f.variable])) for f in findings) == sorted(wanted)
+    assert [f.variable for f in findings if f.allowed] == ["accepted"]
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
+def test_trig_is_recognised_without_the_name_of_its_helper(arch):
+    text = listing(cubin(KERNELS / "blame.cu", arch=arch), "cuobjdump", "-sass")
+    for kernel in ("array_after_trig", "array_and_float_trig"):
+        findings = diagnose.diagnose(text.encode(), kernel=kernel).findings
+        assert sorted(f.reason for f in findings) == ["dynamic-index", "math-slow-path"]
