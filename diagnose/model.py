@@ -56,6 +56,7 @@ Origin = Literal[
     "local-load",
     "other-threads",
     "call-result",
+    "comparison",
     "argument",
     "parameter",
     "constant-memory",
@@ -161,6 +162,7 @@ class Evidence:
     loop: Loop | None = None
     callee: str | None = None
     callee_definition: Location | None = None
+    through_pointer: bool = False  # the call is virtual, or by a function pointer
     pressure: Pressure | None = None
     suspects: list[Suspect] = field(default_factory=list)
     cold: str | None = None  # why the code rarely runs

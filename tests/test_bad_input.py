@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import zstandard
-from support import COMMAND, as_json, listing, refusal, sample, why_local
+from support import COMMAND, KERNELS, as_json, cubin, listing, refusal, sample, why_local
 
 import diagnose
 from diagnose.binary.cubin import Cubin
@@ -219,3 +219,17 @@ def test_fuzzed_listings(name, command):
         except diagnose.InputError as error:
             problems = [str(error)]
         assert not [problem for problem in problems if "internal error" in problem]
+
+
+def test_a_function_that_defeats_the_analysis_costs_only_itself(monkeypatch):
+    from diagnose.causes import function
+
+    def fill(entry, *rest, real=function.fill):
+        return 1 / 0 if entry.symbol == "pivoting" else real(entry, *rest)
+
+    path = cubin(KERNELS / "everyday.cu")
+    whole = {f.symbol for f in diagnose.diagnose(path).functions}
+    monkeypatch.setattr(function, "fill", fill)
+    report = diagnose.diagnose(path)
+    assert {f.symbol for f in report.functions} == whole - {"pivoting"}
+    assert "internal error in pivoting" in report.problems[0]

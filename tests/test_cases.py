@@ -57,13 +57,32 @@ def test_the_code_alone_gives_the_compilers_marks(name, arch):
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
-def test_variables_are_found_through_methods_lambdas_aliases_and_macros(arch):
-    source = KERNELS / "blame.cu"
+@pytest.mark.parametrize("name", ["blame", "everyday"])
+def test_the_lines_that_expect_a_finding_get_it(name, arch):
+    source = KERNELS / f"{name}.cu"
     lines = enumerate(source.read_text().splitlines(), 1)
     wanted = [(n, *part.split()) for n, line in lines for part in line.partition("expect: ")[2].split(", ") if part]
     findings = [f for f in diagnose.diagnose(cubin(source, arch=arch)).findings if f.cause != "spill"]
     assert sorted((f.location.line, f.reason, *filter(None, [f.variable])) for f in findings) == sorted(wanted)
-    assert [f.variable for f in findings if f.allowed] == ["accepted"]
+    assert [f.variable for f in findings if f.allowed] == ["accepted"] * (name == "blame")
+
+
+def test_a_pivot_is_not_taken_for_a_loop_counter():
+    (finding,) = diagnose.diagnose(cubin(KERNELS / "everyday.cu"), kernel="pivoting").findings
+    assert "comparison" in finding.evidence.origins
+    assert not any("unroll`" in fix.summary for fix in finding.fixes)
+
+
+@pytest.mark.parametrize("flags", [(), ("-rdc=true",)])
+def test_calls_that_the_caller_cannot_see(flags):
+    report = diagnose.diagnose(cubin(KERNELS / "calls.cu", *flags, arch="sm_80"))
+    named = {f.variable: f for f in report.findings if f.variable}
+    assert {name: f.reason for name, f in named.items()} == dict.fromkeys(("disc", "box", "state"), "address-escapes")
+    assert "called through a pointer" in named["state"].message
+    assert "__forceinline__" not in named["state"].fixes[0].summary
+    assert {f.evidence.callee for f in report.findings if f.reason == "recursion"} == {"is_even", "is_odd"}
+    helpers = [f for function in report.functions if function.symbol.startswith("__") for f in function.findings]
+    assert [f.location for f in helpers] == [None] * len(helpers) and bool(helpers) == bool(flags)
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])

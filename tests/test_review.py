@@ -141,6 +141,13 @@ def test_a_bad_baseline_is_refused(text, said):
     assert said in refusal(sample("printf"), "--baseline", "baseline.json")
 
 
+@pytest.mark.parametrize("choice", [("--kernel", "recursion"), ("--arch", "sm_90"), ("--cause", "call")])
+def test_an_input_that_is_selected_away_does_not_keep_an_old_report(choice):
+    Path("report.json").write_text("old")
+    why_local(sample("recursion"), sample("printf", arch="sm_80"), *choice, "--format", "json", "-o", "report.json")
+    assert [f.reason for f in json_report.load("report.json").findings] == ["recursion"]
+
+
 def test_reports_fit_the_schema_and_load_whole():
     names = ["three_causes", "assert", "recursion", "parameter_copy", "untraced_address"]
     why_local(*map(sample, names), "absent", "--verify", "--format", "json", "-o", "report.json", status=2)

@@ -74,6 +74,13 @@ def test_loops_are_counted_and_ranked():
     assert hot.cost > 50 * once.cost
 
 
+def test_a_callee_runs_in_its_callers_loop():
+    (finding,) = diagnose.diagnose(sample("address_escapes")).findings
+    assert "for (int p" in finding.evidence.loop.location.text
+    assert sum(access.loop_depth for access in finding.accesses) == 7
+    assert 100 < finding.cost < 250  # 32 calls in all, though the loop holds four of them
+
+
 def test_spills_name_their_limit_and_what_is_live():
     pressure = diagnose.diagnose(sample("launch_bounds")).findings[0].evidence.pressure
     assert (pressure.limit, pressure.threads, pressure.blocks) == (64, 256, 4)

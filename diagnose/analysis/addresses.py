@@ -102,7 +102,7 @@ class Addresses:
             if name in LOCAL:
                 results = self._local_access(index, operation, state, held)
             elif reads & tracked or window_text in text:
-                if name == "CALL":
+                if index in self._flow.calls:
                     self._call(index, operation, state)
                 elif name in GENERIC or name in STORES:
                     self._other_access(index, operation, held)
@@ -191,8 +191,10 @@ class Addresses:
 
     def _call(self, index: int, operation: Operation, state: _State) -> None:
         given: _State = {key: value for key, value in state.items() if type(key) is not int}
+        # Which registers an unseen callee reads is a guess, but an address is made generic only to be given away.
+        perhaps = 0 if self._flow.calls[index].callee else calling.ARGUMENTS
         for key, value in state.items():
-            if type(key) is int and key != STACK_POINTER and operation.reads >> key & 1:
+            if type(key) is int and key != STACK_POINTER and (operation.reads | perhaps * value.generic) >> key & 1:
                 given[key] = value._replace(passed=True) if value.places else value
                 if value.places:
                     self._escapes[index, key] = value

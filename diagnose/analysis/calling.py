@@ -1,6 +1,8 @@
 """What calls and returns read and write, which their text does not show."""
 
 from diagnose.analysis.flow import Flow, Routine
+from diagnose.analysis.pointers import ADDITIONS
+from diagnose.binary import names
 from diagnose.sass import registers
 from diagnose.sass.operation import Operation
 from diagnose.sass.registers import STACK_POINTER
@@ -17,29 +19,19 @@ SCRATCH = (
 PRINTF, ASSERT = "vprintf", "__assertfail"
 PRINTF_BUFFER = FIRST_ARGUMENT + 2
 UNNAMED = "?"  # a callee in the address table, which a listing does not print
-_ADDITIONS = frozenset({"IADD", "IADD3", "VIADD"})
 _ARGUMENT_REACH = 400
 
 
 def frame_opened_by(operation: Operation) -> int:
     """Return how many bytes the instruction takes from the stack, if it is a prologue's."""
-    if (
-        operation.writes != STACK
-        or operation.reads & ~registers.PREDICATES != STACK
-        or operation.name not in _ADDITIONS
-    ):
+    if operation.writes != STACK or operation.reads & ~registers.PREDICATES != STACK or operation.name not in ADDITIONS:
         return 0
     return max(0, -sum(operand.value for operand in operation.sources))
 
 
-def is_helper(symbol: str) -> bool:
-    """Say whether a routine comes from the compiler's own math library."""
-    return "__internal_" in symbol or symbol.startswith("__cuda_sm")
-
-
 def is_builtin(symbol: str) -> bool:
     """The toolchain's routines take their arguments in registers."""
-    return symbol in (UNNAMED, PRINTF, ASSERT) or is_helper(symbol)
+    return symbol in (UNNAMED, PRINTF, ASSERT) or names.is_helper(symbol)
 
 
 def follows_abi(routine: Routine) -> bool:

@@ -11,6 +11,7 @@ from diagnose.analysis.definitions import definitions, only_definition
 from diagnose.analysis.flow import Flow, Routine
 from diagnose.analysis.liveness import Liveness
 from diagnose.analysis.values import constant_in
+from diagnose.binary import names
 from diagnose.binary.cubin import FunctionFacts, Toolchain
 from diagnose.binary.ptx import PtxFunction
 from diagnose.sass.listing import Position, Section
@@ -28,6 +29,7 @@ class Context(NamedTuple):
     ptx: PtxFunction | None = None
     has_inline_chains: bool = False
     parameter_offsets: Sequence[int] = ()
+    leads_back: frozenset[str] = frozenset()  # separately compiled callees that may call this function again
 
 
 class Code:
@@ -69,7 +71,7 @@ class Code:
         def is_real(escape: Escape) -> bool:
             call = self.flow.calls.get(escape.at)
             if call and call.callee:
-                return call.callee in users or (escape.pointer.generic and not calling.is_helper(call.callee.symbol))
+                return call.callee in users or (escape.pointer.generic and not names.is_helper(call.callee.symbol))
             callee = self.callee(escape.at) if call else ""
             if callee in (calling.ASSERT, calling.PRINTF):
                 return (callee, escape.register) == (calling.PRINTF, calling.PRINTF_BUFFER)
@@ -80,11 +82,11 @@ class Code:
 
         return [escape for escape in found if is_real(escape)]
 
-    def where(self, *names: str) -> list[int]:
+    def where(self, *opcodes: str) -> list[int]:
         """Return the instructions with one of these opcodes."""
-        if names not in self._where:
-            self._where[names] = [index for index, operation in enumerate(self.operations) if operation.name in names]
-        return self._where[names]
+        if opcodes not in self._where:
+            self._where[opcodes] = [at for at, operation in enumerate(self.operations) if operation.name in opcodes]
+        return self._where[opcodes]
 
     def frame_bytes(self, routine: Routine) -> int:
         return routine.frame_bytes or (0 if routine.number else self.facts.frame_bytes)

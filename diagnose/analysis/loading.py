@@ -1,10 +1,11 @@
-"""From a cubin's chosen functions, or a listing's sections, to analysed code."""
+"""From a cubin's chosen functions, or a listing's sections, to what the analysis starts from."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from diagnose.analysis import calling
-from diagnose.analysis.code import Code, Context
+from diagnose.analysis.code import Context
 from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.errors import ToolError
@@ -17,9 +18,17 @@ from diagnose.sass.operation import LOCAL
 _PROLOGUE = 64  # instructions within which a kernel sets its stack pointer
 
 
+class Loaded(NamedTuple):
+    """What `Code` is made from."""
+
+    section: Section
+    facts: FunctionFacts
+    context: Context
+
+
 def from_cubin(
     cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts], run: Disassembly, options: Options
-) -> Iterator[Code]:
+) -> Iterator[Loaded]:
     grammar.parser()  # loads while nvdisasm runs
     table, modules = cubin.address_table(), cubin.embedded_ptx()
     remaining = {facts.symbol: facts for facts in wanted}
@@ -30,8 +39,9 @@ def from_cubin(
             if not effects.KNOWN.issuperset([operation.name for operation in section.operations]):
                 _take_marks(section, cubin, path, facts, options)
             own_ptx, parameters = ptx.find_function(modules, facts.symbol), cubin.parameter_offsets(facts.symbol)
-            context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters)
-            yield Code(section, facts, context)
+            callers = frozenset() if facts.is_kernel else cubin.callers_of(facts.symbol)
+            context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers)
+            yield Loaded(section, facts, context)
     if remaining:
         raise ToolError(f"nvdisasm did not print {next(iter(remaining))}")
 
@@ -75,6 +85,6 @@ def facts_in_listing(section: Section) -> FunctionFacts:
     )
 
 
-def from_section(section: Section, facts: FunctionFacts) -> Code:
+def from_section(section: Section, facts: FunctionFacts) -> Loaded:
     has_chains = any(position[1:] for position in set(section.positions))
-    return Code(section, facts, Context(has_inline_chains=has_chains))
+    return Loaded(section, facts, Context(has_inline_chains=has_chains))

@@ -114,11 +114,13 @@ def _cut(
 
     together: set[tuple[int, int]] = set()
     for touch in touches:
+        pieces[piece_at(touch.offset)].touches.append(touch)
+    walked = [bool(piece.indexed) for piece in pieces]
+    for touch in touches:
         first = piece_at(touch.offset)
-        pieces[first].touches.append(touch)
         if touch.pointer and touch.pointer.chosen:
             together.update((first, piece_at(offset)) for offset in _offsets(touch.pointer, frame))
-        elif touch.direct and not _may_span_neighbours(pieces[first], touch):
+        elif touch.direct and not _may_span_neighbours(pieces[first], touch, all(walked[first : first + 2])):
             together.update((first, other) for other in range(first + 1, piece_at(touch.end - 1) + 1))
     for escape in escapes:
         for index in {piece_at(offset) for offset in _offsets(escape.pointer, frame)}:
@@ -130,9 +132,11 @@ def _cut(
     return _merged(pieces, {pair for i in range(len(pieces)) if (pair := _completion(code, pieces, i))})
 
 
-def _may_span_neighbours(piece: FrameObject, touch: Touch) -> bool:
-    """Two small objects may be written by one wide store."""
-    return touch.is_store and touch.offset == piece.ranges[0][0] and piece.ranges[0][1] - touch.offset >= 8
+def _may_span_neighbours(piece: FrameObject, touch: Touch, both_indexed: bool) -> bool:
+    """One wide store may write two small objects, or the end of one array and the start of the next."""
+    start, end = piece.ranges[0]
+    is_small_object = touch.offset == start and end - start >= 8
+    return touch.is_store and (is_small_object or (both_indexed and end - start > NEIGHBOUR_BYTES))
 
 
 def _are_neighbouring_elements(code: Code, low: FrameObject, high: FrameObject) -> bool:

@@ -19,6 +19,7 @@ _LOADS: dict[str, Origin] = {
     **dict.fromkeys(("SHFL", "VOTE", "VOTEU", "MATCH", "REDUX"), "other-threads"),
     "CALL": "call-result",
 }
+_REAL_TESTS = ("FSETP", "DSETP", "HSETP2")
 _NOT_DATA = PREDICATES | 1 << STACK_POINTER
 
 
@@ -102,9 +103,16 @@ class Tracer:
             if operation.name in _LOADS or operation.name == "LDL":
                 return []
         inputs = operation.reads & ~_NOT_DATA
-        if operation.name in pointers.SELECTIONS and self._selects_fixed(at, inputs):
-            trace.origins.add("choice")
+        if operation.name in pointers.SELECTIONS:
+            if self._compares_reals(at, operation.reads & PREDICATES):  # as in the search for a pivot
+                trace.origins.add("comparison")
+            elif self._selects_fixed(at, inputs):
+                trace.origins.add("choice")
         return [(at, inputs)] if inputs else []
+
+    def _compares_reals(self, at: int, predicates: int) -> bool:
+        tests = self._code.definitions(at, predicates)
+        return any(made != ENTRY and self._code.operations[made].name in _REAL_TESTS for made in tests)
 
     def _selects_fixed(self, at: int, inputs: int) -> bool:
         return all(self._is_fixed(made) for made in self._code.definitions(at, inputs)) if inputs else True

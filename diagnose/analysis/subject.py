@@ -14,6 +14,7 @@ from diagnose.sass.disassembler import Disassembly
 
 if TYPE_CHECKING:
     from diagnose.analysis.code import Code
+    from diagnose.analysis.loading import Loaded
     from diagnose.sass.listing import Section
 
 
@@ -42,11 +43,13 @@ class Subject:
         return self.cubin.embedded_ptx() if self.has_line_info and self.cubin else []
 
     def codes(self, symbols: Sequence[str]) -> "list[Code]":
+        from diagnose.analysis.code import Code
+
         if missing := {symbol for symbol in symbols if symbol not in self.analysed}:
-            self.analysed |= {code.section.symbol: code for code in self._analyse(missing)}
+            self.analysed |= {loaded.facts.symbol: Code(*loaded) for loaded in self._load(missing)}
         return [self.analysed[symbol] for symbol in symbols]
 
-    def _analyse(self, symbols: set[str]) -> "list[Code]":
+    def _load(self, symbols: set[str]) -> "list[Loaded]":
         from diagnose.analysis import loading
 
         if not self.cubin:

@@ -100,8 +100,12 @@ def count_of(flow: Flow, loop: Loop) -> Count:
         return Count()
     seen = definitions(flow, compare, operands[0].mask)
     inside = [at for at in seen if at != ENTRY and loop.holds(flow.block_at(at))]
-    if len(inside) != 1 or not (step := step_of(increment := flow.operations[inside[0]])) or increment.guard:
+    if len(inside) != 1 or (increment := flow.operations[inside[0]]).guard:
         return Count()
+    if not (step := step_of(increment)):  # `i - n != 0`
+        behind = definitions(flow, inside[0], increment.reads & ~PREDICATES) if copied(increment) is None else {}
+        steps = [step_of(flow.operations[at]) for at in behind if at != ENTRY and loop.holds(flow.block_at(at))]
+        return Count(step=steps[0] if len(steps) == 1 else 0)
     starts = [at for at in definitions(flow, inside[0], increment.reads & ~PREDICATES) if at != inside[0]]
     if len(starts) != 1 or starts[0] == ENTRY:
         return Count(step=step)

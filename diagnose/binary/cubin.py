@@ -170,6 +170,27 @@ class Cubin:
                     table[offset] = self._symbols[index].name
         return table
 
+    @functools.cached_property
+    def _callers(self) -> dict[str, set[str]]:
+        """`.nv.callgraph` opens with (caller, callee) pairs of symbol indices; a negative callee starts a new part."""
+        found: dict[str, set[str]] = defaultdict(set)
+        rows, symbols = self._section(".nv.callgraph"), self._symbols
+        for caller, callee in struct.iter_unpack("<Ii", rows[8 : len(rows) - len(rows) % 8]):
+            if callee < 0:
+                break
+            if max(caller, callee) < len(symbols):
+                found[symbols[callee].name].add(symbols[caller].name)
+        return found
+
+    def callers_of(self, symbol: str) -> frozenset[str]:
+        """Return the separately compiled functions that call this one, directly or not."""
+        found, pending = set[str](), [symbol]
+        while pending:
+            fresh = self._callers.get(pending.pop(), set()) - found
+            found |= fresh
+            pending += fresh
+        return frozenset(found)
+
     @property
     def has_line_info(self) -> bool:
         return ".debug_line" in self._elf.named

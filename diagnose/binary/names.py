@@ -7,7 +7,7 @@ import re
 import pycxxfilt
 
 READABLE_LENGTH = 90
-_NOISE = re.compile(r"\(anonymous namespace\)::|_GLOBAL__N__\w+::|_INTERNAL_\w+::")
+_NOISE = re.compile(r"\(anonymous namespace\)::|_GLOBAL__N__\w+::|_INTERNAL_\w+::|\[abi:\w+\]")
 _BRACKET = re.compile(r"operator(?:<=>|<<=?|>>=?|[<>]=?|->|\(\))|->|[<>()]")
 
 
@@ -20,6 +20,11 @@ def demangle(symbol: str) -> str:
         return (mangled.startswith("_Z") and pycxxfilt.demangle(mangled)) or mangled
     except ValueError:
         return mangled
+
+
+def is_helper(symbol: str) -> bool:
+    """Say whether a routine comes from the compiler's own math library."""
+    return "__internal_" in symbol or "__cuda_sm" in symbol
 
 
 def _elide(name: str, keep_depth: int) -> str:
@@ -41,7 +46,7 @@ def _elide(name: str, keep_depth: int) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def qualified(name: str) -> str:
-    """Drop the parameter list, the `void`, and anonymous namespaces."""
+    """Drop the parameter list, the `void`, anonymous namespaces and ABI tags."""
     name = _NOISE.sub("", name).removeprefix("void ").removesuffix(" const")
     depth = 0
     for bracket in reversed(list(re.finditer(r"[()]", name)) if name.endswith(")") else []):

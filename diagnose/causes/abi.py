@@ -6,6 +6,7 @@ from diagnose.analysis import calling
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
+from diagnose.binary import names
 from diagnose.causes.case import Case
 from diagnose.model import Evidence, Finding, Suspect
 
@@ -32,10 +33,10 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
     if calls and not is_read and all(_is_printf(case, escape.at, escape.register, item) for escape in calls):
         item.ranges[-1] = item.ranges[-1][0], max([item.ranges[-1][0] + 1, *(touch.end for touch in item.touches)])
         return case.finding("printf", item.touches, calls[0].at, item=item, evidence=Evidence(callee="printf"))
-    if calls and all(calling.is_helper(case.code.callee(escape.at)) for escape in calls):
+    if calls and all(names.is_helper(case.code.callee(escape.at)) for escape in calls):
         return case.finding("math-slow-path", item.touches, calls[0].at, item=item)
     routines = {case.code.flow.routine_at(touch.at) for touch in item.touches}
-    if routines and all(calling.is_helper(routine.symbol) for routine in routines):
+    if routines and all(names.is_helper(routine.symbol) for routine in routines):
         return case.finding("math-slow-path", item.touches, item.touches[0].at, item=item)
     tests = [at for at in case.code.where("FSETP", "DSETP") if _is_range_test(case.code.operations[at].text)]
     if tests and (_is_unnamed_reduction(case, item, routines) or _is_reduction_buffer(case, item)):

@@ -16,9 +16,11 @@ _MOST_TRACED = 32  # accesses of one object
 _STORE_SAMPLES = 12
 _MOST_COPYING_STORES = 64
 _MOSTLY = 0.75
+_MOST_CHOICES = 4  # objects that source code is likely to choose among
 _MOST_TRIPS = 256  # worth unrolling
+_FROM_LOOPS: set[Origin] = {"loop-counter", "running-value", "choice"}
 # Indices that can differ between the lanes of a warp.
-_DIVERGENT: set[Origin] = {"thread-index", "global-load", "shared-load", "local-load", "other-threads"}
+_DIVERGENT: set[Origin] = {"thread-index", "global-load", "shared-load", "local-load", "other-threads", "comparison"}
 
 
 class _Index(NamedTuple):
@@ -48,7 +50,20 @@ def finding(case: Case, item: FrameObject) -> Finding:
 def _selected(case: Case, item: FrameObject, chosen: list[Touch]) -> Finding:
     keys = [touch.at for touch in case.hottest(chosen)]
     variables = case.variables(keys, "chosen", item)
+    if any(map(_walks_elements, chosen)):
+        # Unrolling turns `a[p]`, after a search for `p`, into one address for each place where the search can stop.
+        indexed = case.variables(keys[:1], "indexed", item)
+        if len(indexed) == 1 or not variables:
+            evidence = Evidence(origins=["choice"])
+            return case.finding(
+                "dynamic-index", item.touches, keys[0], item=item, variables=indexed, evidence=evidence, divergent=True
+            )
     return case.finding("pointer-select", item.touches, keys[0], item=item, variables=variables)
+
+
+def _walks_elements(touch: Touch) -> bool:
+    offsets = sorted(offset for _, offset in touch.pointer.places) if touch.pointer else []
+    return len(offsets) > _MOST_CHOICES and len({b - a for a, b in itertools.pairwise(offsets)}) == 1
 
 
 def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
@@ -57,7 +72,7 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
     # Unrolling cannot help an array while any of its indices depends on data, so such an index is the one to blame.
     fits_registers = item.size < 4 * architectures.MAX_REGISTERS
     stubborn = [index for index in indices if not (fits_registers and _is_unrollable(case, index.trace))]
-    blamed = next((index for index in stubborn if index.trace.origins - {"loop-counter"}), (stubborn or indices)[0])
+    blamed = max(stubborn or indices, key=lambda index: _depends_on_data(index.trace))
     sources = blamed.trace.origins - {"choice"} or blamed.trace.origins
     evidence = Evidence(origins=[origin for origin in get_args(Origin) if origin in sources])
     evidence.parameters = _parameters(case, blamed.trace)
@@ -76,18 +91,24 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
 
 
 def _trace_indices(case: Case, indexed: list[Touch]) -> list[_Index]:
-    """Trace different accesses, the hottest first, until one depends on more than a loop counter."""
+    """Trace different accesses, the hottest first, until one depends on data."""
     distinct: dict[object, tuple[Touch, int]] = {}
     for touch in case.hottest(indexed):
         if address := touch.operation.address:
-            place = case.code.flow.block_at(touch.at), case.code.position(touch.at), touch.is_store
+            place = case.code.flow.block_at(touch.at), case.code.position(touch.at), address.mask
             distinct.setdefault(place, (touch, address.mask))
     found = []
     for touch, mask in itertools.islice(distinct.values(), _MOST_TRACED):
         found.append(_Index(touch, case.tracer.trace(touch.at, mask)))
-        if found[-1].trace.origins - {"loop-counter"}:
+        if _depends_on_data(found[-1].trace)[0]:
             break
     return found
+
+
+def _depends_on_data(trace: origins.Trace) -> tuple[bool, bool]:
+    """Return whether it surely does, and whether it may. A counter may start from a parameter."""
+    beyond_loops = trace.origins - _FROM_LOOPS - ({"parameter"} if trace.counted_in else set())
+    return bool(beyond_loops), bool(trace.origins - {"loop-counter"})
 
 
 def _parameter_number(case: Case, offset: int) -> int:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from diagnose.analysis import calling, objects
-from diagnose.analysis.flow import Routine
+from diagnose.analysis.flow import Call, Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
 from diagnose.binary import names
@@ -25,12 +25,14 @@ def _about_call(case: Case, index: int) -> Evidence:
     if callee:
         return _about_routine(case, callee)
     name = names.shorten(names.demangle(symbol)) if symbol not in ("", calling.UNNAMED) else None
-    return Evidence(callee=name, callee_definition=_definition(case, name, index) if name else None)
+    definition = _definition(case, name, index) if name else None
+    return Evidence(callee=name, callee_definition=definition, through_pointer=not symbol)
 
 
 def _about_routine(case: Case, routine: Routine) -> Evidence:
-    name = case.name_of(routine)
-    return Evidence(callee=name, callee_definition=_definition(case, name, routine.start))
+    name, is_never_named = case.name_of(routine), bool(routine.number) and not routine.callers
+    definition = _definition(case, name, routine.start)
+    return Evidence(callee=name, callee_definition=definition, through_pointer=is_never_named)
 
 
 def _definition(case: Case, name: str, index: int) -> Location | None:
@@ -47,9 +49,15 @@ def _call_site(routine: Routine) -> int:
     return routine.callers[0].at if routine.callers else routine.start
 
 
+def _leads_back(case: Case, call: Call) -> bool:
+    if call.callee:
+        return call.caller in (call.callee, *call.callee.reachable())
+    return call.symbol in case.code.context.leads_back
+
+
 def save_findings(case: Case) -> Iterator[Finding]:
     for routine, touches in _by_routine(case, case.layout.saves).items():
-        cycle = [call for call in routine.calls if call.callee and routine in (call.callee, *call.callee.reachable())]
+        cycle = [call for call in routine.calls if _leads_back(case, call)]
         reason, blamed = ("recursion", cycle[0].at) if cycle else ("saved-registers", _call_site(routine))
         yield case.finding(reason, touches, blamed, evidence=_about_routine(case, routine))
 
@@ -79,7 +87,7 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
         ):
             return _stack_arguments(case, item, min(passing))
     if passing:
-        call = min(passing, key=lambda at: (calling.is_helper(case.code.callee(at)), at))
+        call = min(passing, key=lambda at: (names.is_helper(case.code.callee(at)), at))
         reason = "parameter-copy" if arrays.filling(case, item) == "parameter" else "address-escapes"
         variables = case.variables([call], "passed", item)
         return case.finding(

@@ -66,6 +66,11 @@ class Case:
             self.positions(keys), use, self.positions(t.at for t in item.touches), item.size, by_counter
         )
 
+    def only_variable_indexed_by(self, index: int) -> Location | None:
+        position = self.code.position(index)
+        named = {variable.declaration for variable in self._finder.on(position, "indexed")} if position else set()
+        return named.pop() if len(named) == 1 else None
+
     @functools.cached_property
     def _finder(self) -> "Finder":
         from diagnose.causes.variables import Finder
@@ -75,7 +80,8 @@ class Case:
     def describe_loop(self, loop: Loop) -> model.Loop:
         latch = max(loop.latches, key=lambda block: block.end)
         address = self.code.section.addresses[loop.header.start]
-        return model.Loop(address, loop.depth, self.frequency.trips(loop), self.blame(latch.end - 1))
+        depth = len(self.frequency.loops_around(loop.header))
+        return model.Loop(address, depth, self.frequency.trips(loop), self.blame(latch.end - 1))
 
     def finding(
         self,
@@ -100,14 +106,14 @@ class Case:
             position = self.code.position(blamed)
             evidence.inline_chain = [self.sources.location(*place) for place in position] if position[1:] else []
         if variables:
-            self._name(finding, variables)
+            self._name(finding, variables, item.size if item else 0)
         hottest, most_runs, total, all_failing = None, -1.0, 0.0, bool(touches)
         for touch in touches:
             block = flow.block_at(touch.at)
-            runs = self.frequency.of(block)
-            finding.accesses.append(self._access(touch, block.loop.depth if block.loop else 0))
-            if block.loop and runs > most_runs:
-                hottest, most_runs = block.loop, runs
+            runs, loops = self.frequency.of(block), self.frequency.loops_around(block)
+            finding.accesses.append(self._access(touch, len(loops)))
+            if loops and runs > most_runs:
+                hottest, most_runs = loops[0], runs
             scatter = cost.DIVERGENT if divergent and touch.pointer and touch.pointer.varies else 1
             total += runs * cost.weight(touch.size, touch.is_store) * scatter
             all_failing = all_failing and self.frequency.is_failing(block)
@@ -121,11 +127,12 @@ class Case:
         finding.bytes = sum(part.end - part.start for part in finding.frame_ranges)
         return finding
 
-    def _name(self, finding: Finding, variables: "list[Variable]") -> None:
+    def _name(self, finding: Finding, variables: "list[Variable]", size: int) -> None:
         first, evidence = variables[0], finding.evidence
         evidence.variables = [variable.name for variable in variables]
-        # Several equally likely names are listed, not chosen among; in a choice of pointers each is to blame.
-        if len(variables) == 1 or finding.reason == "pointer-select":
+        # Several equally likely names are listed, not chosen among, unless the object has room for them all.
+        holds_all = sum(variable.size or size for variable in variables) <= size
+        if len(variables) == 1 or holds_all or finding.reason == "pointer-select":
             finding.variable, evidence.declaration, evidence.indexed_in = (
                 first.name,
                 first.declaration,

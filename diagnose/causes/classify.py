@@ -1,15 +1,19 @@
 """Give every access to exactly one finding, the most specific evidence first."""
 
+import bisect
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import Touch
 from diagnose.causes import abi, arrays, calls, instantiation, spills
 from diagnose.causes.case import Case
-from diagnose.model import Finding
+from diagnose.model import Finding, Location
 
 _ALLOW = re.compile(r"(?://|#|/\*)\s*why-local:\s*allow\(([^)]*)\)")
+_MOST_LINES = 24  # that index one object, past which it is left whole
 _INDEXED = ("dynamic-index", "loop-not-unrolled")
 
 
@@ -67,7 +71,7 @@ def _object_findings(case: Case, objects: list[FrameObject]) -> list[Finding]:
     """The code shows one array as several where each row has its own base. What has one root cause is joined."""
     groups: list[list[tuple[FrameObject, Finding]]] = []
     by_identity: dict[object, list[tuple[FrameObject, Finding]]] = {}
-    for item in objects:
+    for item in (part for whole in objects for part in _split_by_name(case, whole)):
         finding = _object_finding(case, item)
         identity = _identity(item, finding)
         group = by_identity.get(identity) if identity else None
@@ -81,6 +85,28 @@ def _object_findings(case: Case, objects: list[FrameObject]) -> list[Finding]:
         for other, _ in group[1:]:
             group[0][0].absorb(other)
     return [_joined_finding(case, group) for group in groups]
+
+
+def _split_by_name(case: Case, item: FrameObject) -> list[FrameObject]:
+    """Small neighbours that share an index look like one object. The source can show where each starts."""
+    if not case.has_lines or item.escapes or item.ranges[1:]:
+        return [item]
+    by_position: dict[object, list[Touch]] = defaultdict(list)
+    for touch in item.indexed:
+        by_position[case.code.position(touch.at)].append(touch)
+    by_name: dict[Location, list[Touch]] = defaultdict(list)
+    for touches in by_position.values() if 1 < len(by_position) <= _MOST_LINES else ():
+        if declaration := case.only_variable_indexed_by(touches[0].at):
+            by_name[declaration] += touches
+    starts = {min(touch.offset for touch in touches): touches for touches in by_name.values()}
+    (first, end), edges = item.ranges[0], sorted(starts)
+    if len(starts) != len(by_name) or len(edges) < 2 or not first <= edges[0] <= edges[-1] < end:
+        return [item]
+    parts = [FrameObject(item.frame, [span]) for span in itertools.pairwise([first, *edges[1:], end])]
+    named_part = {touch.at: part for start, part in zip(edges, parts, strict=True) for touch in starts[start]}
+    for touch in item.touches:
+        (named_part.get(touch.at) or parts[max(0, bisect.bisect_right(edges, touch.offset) - 1)]).touches.append(touch)
+    return parts
 
 
 def _joined_finding(case: Case, group: list[tuple[FrameObject, Finding]]) -> Finding:

@@ -25,6 +25,7 @@ class Frequency:
         self._counts: dict[Loop, values.Count] = {}
         self._calls: dict[Routine, float] = {}
         self._blocks: dict[Block, float] = {}
+        self._outer_loops: dict[Routine, list[Loop]] = {}
         self._failing = self._failing_blocks()
 
     def _count(self, loop: Loop) -> values.Count:
@@ -39,6 +40,15 @@ class Frequency:
         trips, step, is_remainder = self._count(loop)
         # A counter that steps by 4 belongs to a loop that was unrolled four times.
         return trips or (1 if is_remainder else UNKNOWN_TRIPS // (abs(step) if abs(step) in (2, 4, 8, 16) else 1))
+
+    def loops_around(self, block: Block) -> list[Loop]:
+        """Return the loops that hold a block, innermost first, out through the call that runs most."""
+        if block.routine not in self._outer_loops:
+            self._outer_loops[block.routine] = []  # what a recursive call finds
+            sites = [self._code.flow.block_at(call.at) for call in block.routine.callers]
+            if outside := [site for site in sites if site.routine is not block.routine]:
+                self._outer_loops[block.routine] = self.loops_around(max(outside, key=self.of))
+        return [*(block.loop.outwards() if block.loop else ()), *self._outer_loops[block.routine]]
 
     def is_failing(self, block: Block) -> bool:
         return block in self._failing

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 
-from diagnose.analysis import calling, roles
+from diagnose.analysis import roles
 from diagnose.analysis.code import Code
 from diagnose.binary import names
 from diagnose.causes import classify, staleness
@@ -31,7 +31,7 @@ def fill(function: Function, code: Code, sources: Sources) -> None:
 def _differences_from_ptxas(case: Case, counted: list[roles.Touch]) -> list[str]:
     notes, flow = [], case.code.flow
     in_callees = {flow.routine_at(touch.at) for touch in counted} - {flow.routines[0]} if flow.routines[1:] else set()
-    if any(calling.is_helper(routine.symbol) for routine in in_callees):
+    if any(names.is_helper(routine.symbol) for routine in in_callees):
         notes.append("some spills are inside a compiler helper, where `ptxas -v` may not count them")
     elif in_callees:
         notes.append("spills and saves include those of callees, which `ptxas -v` lists under their own names")

@@ -66,7 +66,7 @@ class Finder:
         self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int, by_counter: bool
     ) -> list[Variable]:
         """Return the variables that the key lines name, keeping those that the other lines and the size favour."""
-        named = [variable for position in keys for variable in self._on(position, use)]
+        named = [variable for position in keys for variable in self.on(position, use)]
         # A scalar lives in memory only for a reason that the source shows, or behind a reference.
         plain_scalars = use in ("passed", "chosen") and size <= _LARGEST_SCALAR * (1 + (use == "chosen"))
         tiers = [
@@ -77,7 +77,7 @@ class Finder:
         candidates = {variable.declaration: variable for variable in reversed(next(filter(None, tiers), []))}
         votes = Counter(variable.declaration for variable in named)
         if len(candidates) > 1:
-            votes.update(key for position in others for key in {v.declaration for v in self._on(position, "any")})
+            votes.update(key for position in others for key in {v.declaration for v in self.on(position, "any")})
         scores = {
             key: (v.size is None or v.size <= size, v.by_counter == by_counter, votes[key], v.size == size)
             for key, v in candidates.items()
@@ -85,7 +85,7 @@ class Finder:
         chosen = [candidates[key] for key in candidates if use == "chosen" or scores[key] == max(scores.values())]
         return sorted(chosen, key=lambda variable: (variable.declaration.line, variable.declaration.column))
 
-    def _on(self, position: Position, use: Use) -> list[Variable]:
+    def on(self, position: Position, use: Use) -> list[Variable]:
         if (position, use) not in self._found:
             # The innermost function may be a constructor or an operator that no line calls by name,
             # and an index can hide in a macro.

@@ -1,6 +1,5 @@
 """`why-local INPUT...`: diagnose, and gate if asked."""
 
-import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,6 +92,7 @@ def run(words: list[str]) -> int:
 
         baseline, fail_on = json_report.load(arguments.baseline), fail_on or ("any",)
     report = common.diagnosed(arguments.inputs, options)
+    unread = _unread_inputs(report)
     tripped = _gate(report, baseline, fail_on)
     if arguments.profile and report.functions:
         from diagnose import profiling
@@ -104,7 +104,10 @@ def run(words: list[str]) -> int:
         from diagnose import pipeline
 
         _write_patch(pipeline.verify(report, options), arguments.patch)
-    _write(report, arguments)
+    if arguments.output and unread and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
+        common.say(f"{arguments.output} was left as it was, because an input could not be analysed")
+    else:
+        output.emit(rendered(report, arguments.format, arguments.verbose, arguments.top), arguments.output)
     if tripped:
         from diagnose.report.phrases import count
 
@@ -144,14 +147,10 @@ def _write_patch(patch: str, path: Path | None) -> None:
         common.say(f"no source fix was verified, so {path} was not written")
 
 
-def _write(report: "Report", arguments: argparse.Namespace) -> None:
-    from diagnose.commands import output
-
-    analysed = {module.input for module in report.modules if module.functions or not module.skipped}
-    if arguments.output and not analysed.issuperset(arguments.inputs) and (arguments.output.is_file() or not analysed):
-        common.say(f"{arguments.output} was left as it was, because an input could not be analysed")
-    else:
-        output.emit(rendered(report, arguments.format, arguments.verbose, arguments.top), arguments.output)
+def _unread_inputs(report: "Report") -> set[str]:
+    """Return the inputs of which nothing could be analysed."""
+    read = {module.input for module in report.modules if module.functions or not module.skipped}
+    return {module.input for module in report.modules} - read
 
 
 def rendered(report: "Report", form: str, verbose: bool = False, top: int | None = None) -> "Page | str":

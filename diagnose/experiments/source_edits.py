@@ -32,7 +32,7 @@ def candidates(finding: Finding) -> Iterator[Candidate]:
         tried.append(("static", _qualify(evidence.declaration, "static")))
     if reason == "pinned-object":
         tried.append(("drop-volatile", _drop_volatile(evidence.declaration)))
-    if reason != "recursion":
+    if reason != "recursion" and not evidence.through_pointer:
         tried.append(("inline", _inline(evidence.callee_definition)))
     return iter(dict.fromkeys(Candidate(change, tuple(edits)) for change, edits in tried if edits))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from diagnose import architectures
+from diagnose.binary import names
 from diagnose.model import Finding, Fix, Function, Outcome, Trial
 from diagnose.report.phrases import count
 
@@ -53,6 +54,8 @@ def _proposals(function: Function, finding: Finding) -> Iterator[tuple[str, str]
         "inline",
         f"mark {callee} `__forceinline__`, with its definition in view; the code grows with each call site",
     )
+    if evidence.through_pointer:
+        inline = "", f"call {callee} directly, by a `switch` or a template argument, so that it can be inlined"
     if evidence.pressure:
         yield from _for_spills(function, finding)
     elif function.language == "triton" and reason == "math-slow-path":
@@ -99,7 +102,7 @@ def _proposals(function: Function, finding: Finding) -> Iterator[tuple[str, str]
         yield "drop-volatile", f"drop `volatile` from {it}{'' if is_volatile(finding) else ' if it has it'}; {meaning}"
         if not is_volatile(finding):
             yield "", "if its bytes are read as another type, use `memcpy` or shifts on whole values"
-    elif (evidence.callee or "").startswith("__cuda_sm"):
+    elif names.is_helper(evidence.callee or ""):
         yield "", "this is a compiler helper; it needs a frame only under -rdc, recursion or calls through pointers"
     else:
         yield inline

@@ -13,6 +13,7 @@ _ORIGINS = {
     "local-load": "a value loaded from another local array",
     "other-threads": "a value from other threads",
     "call-result": "the result of a call",
+    "comparison": "a comparison of run-time values",
     "argument": "a function argument",
     "parameter": "a kernel parameter",
     "constant-memory": "a value in constant memory",
@@ -97,7 +98,7 @@ def describe(function: Function) -> None:
 def subject_of(finding: Finding) -> str:
     names = [f"`{name}`" for name in finding.evidence.variables]
     if finding.variable:
-        return f"`{finding.variable}`"
+        return f"`{finding.variable}`" + (f" (like {listed(names[1:])})" if names[1:] else "")
     thing = "array" if finding.reason in ("dynamic-index", "loop-not-unrolled", "constant-table") else "object"
     return listed(names, "or") if names else f"an {thing} of {finding.bytes} B"
 
@@ -112,6 +113,8 @@ def _headline(finding: Finding) -> str:
         template = "{it} is in local memory because it is `volatile`"
     elif finding.reason == "pointer-select" and evidence.variables[1:]:
         template = "{all} are in local memory because a pointer chooses among them at run time"
+    if evidence.through_pointer:
+        template = template.replace("was not inlined", "is called through a pointer")
     callee = evidence.callee or ""
     return template.format(
         it=subject_of(finding),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from lark import Token, Tree
 
 from diagnose import architectures
+from diagnose.binary import names
 from diagnose.sass import effects, grammar, registers
 from diagnose.sass.life_ranges import LifeRanges
 from diagnose.sass.operation import Decoder, Operation
@@ -204,18 +205,19 @@ class _Reader:
         self._position, self._position_set_at, self._last_label = (), -1, ""
         return self._section
 
-    def _carry_position(self, positions: list[Position]) -> None:
+    def _carry_position(self, section: Section) -> None:
         """nvdisasm prints a line only when it changes, even from one function to the next."""
-        first, last = self._previous_ends
+        positions, (first, last) = section.positions, self._previous_ends
         known = next((index for index, position in enumerate(positions) if position), None)
         # A function with no record at all has no line info, unless it is another instance of a one-line template.
-        if last and positions and not positions[0] and (known or first == last):
+        is_instance = first == last and not names.is_helper(section.symbol)
+        if last and positions and not positions[0] and (known or is_instance):
             positions[: known or len(positions)] = [last] * (known or len(positions))
         self._previous_ends = (positions[0], positions[-1]) if positions else ((), ())
 
     def _close(self) -> None:
         if self._section:
-            self._carry_position(self._section.positions)
+            self._carry_position(self._section)
             descriptor = architectures.lookup(self._arch or architectures.DEFAULT).hidden_descriptor
             if descriptor is not None:
                 _add_descriptor_reads(self._section.operations, descriptor)
