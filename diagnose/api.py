@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from diagnose import comparison, model, pipeline
+from diagnose import model, pipeline
+from diagnose.causes import comparison
 from diagnose.errors import InputError
 from diagnose.inputs import kernel_objects
 from diagnose.model import Report

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diagnose.errors import InputError
 
@@ -228,6 +228,11 @@ class Finding:
         return "any" in names or self.cause in names or self.reason in names
 
     @property
+    def is_known(self) -> bool:
+        """Whether a baseline holds it, at this size or larger."""
+        return self.change in ("same", "shrank")
+
+    @property
     def weight(self) -> tuple[float, ...]:
         """What findings are ranked by: measurements where there are any, then the estimate."""
         return self.stall_samples or 0, self.executed or 0, not self.harmless, self.cost, self.bytes
@@ -299,16 +304,22 @@ class Module:
     functions: list[Function] = field(default_factory=list)
 
 
+class Occurrence(NamedTuple):
+    module: Module
+    function: Function
+    finding: Finding
+
+
 @dataclass
 class Report:
     schema: int = SCHEMA
     modules: list[Module] = field(default_factory=list)
 
-    def located(self) -> Iterator[tuple[Module, Function, Finding]]:
+    def located(self) -> Iterator[Occurrence]:
         for module in self.modules:
             for function in module.functions:
                 for finding in function.findings:
-                    yield module, function, finding
+                    yield Occurrence(module, function, finding)
 
     @property
     def functions(self) -> list[Function]:

@@ -1,5 +1,6 @@
 """From inputs to a report: choose the functions that need a disassembler, and spread them over the cores."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -88,6 +89,7 @@ class _Run:
             (given if isinstance(given, str) else given[0], unit) for given in inputs for unit in self._units(given)
         ]
         self._total = len(units)
+        self._compile([unit for _, unit in units if unit.build or unit.ptx])
         for typed, unit in units:
             module = Module(typed, unit.name, unit.arch)
             try:
@@ -100,6 +102,18 @@ class _Run:
                 module.skipped = str(error)
                 self._modules += [module] * all(module is not other for other in self._modules[-1:])
                 self._advance(1)
+
+    def _compile(self, units: list[Unit]) -> None:
+        """Sources and PTX go through their compilers side by side, before any worker is forked."""
+        if len(units) > 1:
+            from diagnose.inputs import parallel
+
+            def compile_one(unit: Unit) -> None:
+                with contextlib.suppress(DiagnoseError, OSError):  # loading it again reports the same error
+                    unit.load()
+
+            self._total += len(units)
+            parallel.each(compile_one, units, self._options.jobs, lambda: self._advance(1))
 
     def _units(self, given: Input) -> list[Unit]:
         discovery = Discovery(self._options)
@@ -172,7 +186,9 @@ class _Run:
 
     def _listing(self, whole: Module, unit: Unit, text: str) -> None:
         from diagnose.analysis import loading
+        from diagnose.diagnosis import Diagnosis
         from diagnose.sass import listing
+        from diagnose.sass.operation import SPILL_MARK
 
         parts = [list(sections) for _, sections in itertools.groupby(listing.read(text), lambda s: (s.module, s.arch))]
         if not any(section.operations or section.unparsed for part in parts for section in part):
@@ -185,9 +201,9 @@ class _Run:
             if module.arch and (problem := architectures.too_old(module.arch)):
                 module.skipped = problem
                 continue
-            codes = []
+            codes, has_marks = [], any(op.annotation == SPILL_MARK for part in sections for op in part.operations)
             for section in (section for section in sections if self._is_selected(section.symbol)):
-                facts = loading.facts_in_listing(section)
+                facts = loading.facts_in_listing(section, marks_are_kept=has_marks)
                 if section.operations:
                     subject.sections[section.symbol] = section
                     subject.has_line_info = subject.has_line_info or bool(section.positions[0])
@@ -199,7 +215,7 @@ class _Run:
                     codes.append((section, facts))
                 else:
                     _add(module, subject, Result([worker.entry_for(facts)], [], section.unparsed))
-            _add(module, subject, worker.diagnose_each(itertools.starmap(loading.from_section, codes), self._options))
+            _add(module, subject, Diagnosis(self._options).of_each(itertools.starmap(loading.from_section, codes)))
         self._advance(1)
 
     def report(self) -> Report:

@@ -1,9 +1,10 @@
 """Kernels with known causes. tests/cases/expected.json is model-labelled, and checked by compiling."""
 
 import json
+from pathlib import Path
 
 import pytest
-from support import CASES, KERNELS, cubin, listing, marked, needs_gcc
+from support import CASES, KERNELS, built_here, cubin, listing, marked, needs_gcc
 
 import diagnose
 from diagnose.binary.cubin import Cubin
@@ -91,3 +92,30 @@ def test_trig_is_recognised_without_the_name_of_its_helper(arch):
     for kernel in ("array_after_trig", "array_and_float_trig"):
         findings = diagnose.diagnose(text.encode(), kernel=kernel).findings
         assert sorted(f.reason for f in findings) == ["dynamic-index", "math-slow-path"]
+
+
+def test_marks_elsewhere_in_a_cubin_show_that_a_function_has_no_spills():
+    Path("both.cu").write_text(
+        f'''#include "{CASES / "capped_by_flag.cu"}"
+extern "C" __global__ void pinned(const float* in, float* out, int n) {{
+  float sums[20] = {{}};
+  const float* volatile cursor = in + threadIdx.x;
+  for (int p = 0; p < n; ++p, cursor = cursor + 32)
+    for (int i = 0; i < 20; ++i) sums[i] = fmaf(sums[i], *cursor, i);
+  for (int i = 0; i < 20; ++i) out[i * 32 + threadIdx.x] = sums[i];
+}}'''
+    )
+    path = built_here("both.cu", "both.cubin", "-maxrregcount=32")
+    assert {symbol for symbol, _ in marked(path)} == {"capped_by_flag"}
+    for shown in (path, listing(path.absolute(), "nvdisasm", "-c").encode()):
+        assert [f.reason for f in diagnose.diagnose(shown, kernel="pinned").findings] == ["pinned-object"]
+
+
+def test_jump_tables_keep_their_targets():
+    cases = "".join(f"case {n}: x = x * in[{n}] + in[{n * n}]; out[{n}] = x; break;" for n in range(40))
+    Path("k.cu").write_text(
+        f"__global__ void k(const float* in, float* out, int n) {{ volatile float x = 0; switch (n) {{ {cases} }} }}"
+    )
+    code = diagnose.diagnose("k.cu").functions[0].analysed_code()
+    jumps = code.where("BRX", "BRXU")
+    assert jumps and all("BRANCH_TARGETS" in code.operations[at].annotation for at in jumps)

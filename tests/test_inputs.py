@@ -61,6 +61,23 @@ def test_an_executable_is_read_and_never_run():
     assert not Path("ran").exists()
 
 
+@needs_gcc
+def test_a_fatbin_kept_as_data_is_found():
+    nvcc("-fatbin", "-arch=sm_90", SOURCE, "-o", "kernel.fatbin")
+    data = [str(byte) for byte in Path("kernel.fatbin").read_bytes()]
+    Path("data.c").write_text(f"unsigned char decoy[] = {{{','.join(data[:20])}}}, code[] = {{{','.join(data)}}};")
+    subprocess.run(["gcc", "-c", "data.c"], check=True)
+    report = diagnose.diagnose("data.o")
+    assert (causes(report), report.problems) == (expected(), [])
+
+
+def test_several_sources_compile_side_by_side_and_fail_alone():
+    Path("broken.cu").write_text("__global__ void f() { missing(); }")
+    modules = as_json(SAMPLES / "printf.cu", "broken.cu", SAMPLES / "recursion.cu", "-j2", status=2)["modules"]
+    assert [len(module["functions"]) for module in modules] == [1, 0, 1]
+    assert "missing" in modules[1]["skipped"]
+
+
 def test_a_wheel_inside_a_zip_inside_a_folder():
     folder = Path("build tree é")
     folder.mkdir()

@@ -13,7 +13,7 @@ from diagnose.options import Options
 from diagnose.sass import effects, grammar, listing
 from diagnose.sass.disassembler import Disassembly
 from diagnose.sass.listing import Section
-from diagnose.sass.operation import LOCAL
+from diagnose.sass.operation import LOCAL, SPILL_MARK
 
 _PROLOGUE = 64  # instructions within which a kernel sets its stack pointer
 
@@ -60,7 +60,7 @@ def _take_marks(section: Section, cubin: Cubin, path: Path, facts: FunctionFacts
                     section.operations[index] = own._replace(reads=shown.reads, writes=shown.writes)
 
 
-def facts_in_listing(section: Section) -> FunctionFacts:
+def facts_in_listing(section: Section, *, marks_are_kept: bool = False) -> FunctionFacts:
     """Work out from the code what a cubin would have stated."""
     operations = section.operations
     is_kernel = section.is_kernel
@@ -80,8 +80,9 @@ def facts_in_listing(section: Section) -> FunctionFacts:
             (size for op in own if op.writes == calling.STACK and (size := calling.frame_opened_by(op))), 0
         ),
         spill_marks=frozenset(
-            [at for at, op in zip(section.addresses, operations, strict=True) if op.annotation == "SpillRefill"]
+            [at for at, op in zip(section.addresses, operations, strict=True) if op.annotation == SPILL_MARK]
         ),
+        marks_are_kept=marks_are_kept,
     )
 
 

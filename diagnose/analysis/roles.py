@@ -15,11 +15,10 @@ from diagnose.analysis.code import Code
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.pointers import Pointer
-from diagnose.sass.operation import LOCAL, Operation
+from diagnose.sass.operation import LOCAL, SPILL_MARK, Operation
 from diagnose.sass.registers import STACK_POINTER, ZERO
 
 SPILL, SAVE, DATA = "spill", "save", "data"
-_MARK = "SpillRefill"
 _LEAST_FILL = 0.75  # of its registers, live at the peak of a function that spills
 
 
@@ -59,7 +58,7 @@ def touches(code: Code) -> list[Touch]:
 def marked_spills(code: Code) -> set[int]:
     """Return the instructions that the compiler marks, in the cubin or in the listing."""
     in_cubin = {code.flow.index_of(address) for address in code.facts.spill_marks}
-    in_text = {index for index, operation in enumerate(code.operations) if operation.annotation == _MARK}
+    in_text = {index for index, operation in enumerate(code.operations) if operation.annotation == SPILL_MARK}
     return {index for index in in_cubin or in_text if index is not None}
 
 
@@ -69,7 +68,7 @@ def assign(code: Code, frame: Routine, in_frame: list[Touch], marks: set[int]) -
     direct = [touch for touch in in_frame if touch.direct and 0 <= touch.offset < size]
     saves = _saves(code, frame, [touch for touch in direct if touch.at not in marks])
     direct = [touch for touch in direct if touch.at not in saves]
-    if marks:
+    if marks or code.facts.marks_are_kept:
         start = min((touch.offset for touch in direct if touch.at in marks), default=size)
     else:
         start = _first_spill_slot(code, frame, direct, _addressed(code, frame, in_frame))

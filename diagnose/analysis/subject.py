@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 
 def start_disassembly(cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts], options: Options) -> Disassembly:
-    return Disassembly(
-        path, cubin.arch, [facts.symbol_index for facts in wanted], ["-gi"] * cubin.has_line_info, options
-    )
+    # nvdisasm's own dataflow analysis takes a quarter of its start-up, and we need it only for jump targets.
+    flags = ["-gi"] * cubin.has_line_info + ["-ndf"] * (not any(facts.has_jump_tables for facts in wanted))
+    return Disassembly(path, cubin.arch, [facts.symbol_index for facts in wanted], flags, options)
 
 
 class Subject:

@@ -22,7 +22,13 @@ _LOW_BYTES = bytes({0x87: 0b01, 0x83: 0b10}.get(byte, 0) for byte in range(256))
 _HIGH_NIBBLES = bytes({0x3: 0b01, 0x9: 0b11}.get(byte & 0xF, 0) for byte in range(256))
 _PER_CUBIN = frozenset({attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE, attributes.REGISTER_COUNT})
 _PER_FUNCTION = frozenset(
-    {attributes.MAX_THREADS, attributes.REQUIRED_THREADS, attributes.REGISTER_CAP, attributes.ANNOTATIONS}
+    {
+        attributes.MAX_THREADS,
+        attributes.REQUIRED_THREADS,
+        attributes.REGISTER_CAP,
+        attributes.ANNOTATIONS,
+        attributes.JUMP_TABLES,
+    }
 )
 
 
@@ -50,6 +56,8 @@ class FunctionFacts(NamedTuple):
     max_threads: int | None = None
     shared_bytes: int = 0
     spill_marks: frozenset[int] = frozenset()
+    has_jump_tables: bool = False
+    marks_are_kept: bool = False  # some function beside it has marks, so the same compiler would have marked its own
 
     @property
     def uses_local_memory(self) -> bool:
@@ -85,6 +93,7 @@ class Cubin:
         optimised = any(re.fullmatch(r"--?dopt=on|-O=?[1-3]", option) for option in options)
         debug = ".nv_debug_info_reg_sass" in self._elf.named and not optimised
         self.toolchain = Toolchain(tools.release_in(note) or old_release, tuple(options), debug)
+        self._has_one_release = len({tools.release_in(text) for text in note.split("\0")} - {""}) == 1
         self.is_relocatable = data[16] == 1
 
     def _section(self, name: str) -> memoryview:
@@ -120,6 +129,8 @@ class Cubin:
                 if name not in indices:
                     raise InputError(f"corrupt: section {section.name} has no symbol")
                 functions.append(self._facts(section, indices[name], stated[indices[name]]))
+        if self._has_one_release and any(facts.spill_marks for facts in functions):
+            return [facts._replace(marks_are_kept=True) if facts.local_accesses else facts for facts in functions]
         return functions
 
     def _facts(self, section: elf.Section, index: int, stated: dict[int, int]) -> FunctionFacts:
@@ -133,7 +144,7 @@ class Cubin:
                     at for kind, at in zip(words[::2], words[1::2], strict=False) if kind == attributes.SPILL_REFILL
                 )
             else:
-                limits[attribute] = math.prod(words)
+                limits[attribute] = math.prod(words[:3])  # a block has three extents
         stack = stated.get(attributes.MIN_STACK_SIZE)
         shared = self._elf.named.get(f".nv.shared.{symbol.name}")
         # The section of a kernel's shared memory starts with the part that the driver reserves.
@@ -152,6 +163,7 @@ class Cubin:
             max_threads=limits.get(attributes.REQUIRED_THREADS) or limits.get(attributes.MAX_THREADS),
             shared_bytes=max(0, shared.size - reserved) if shared else 0,
             spill_marks=frozenset(marks),
+            has_jump_tables=attributes.JUMP_TABLES in limits,
         )
 
     def parameter_offsets(self, symbol: str) -> list[int]:

@@ -118,7 +118,7 @@ def run(words: list[str]) -> int:
 def _gate(report: "Report", baseline: "Report | None", fail_on: tuple[str, ...]) -> int:
     if not fail_on:
         return 0
-    from diagnose import comparison
+    from diagnose.causes import comparison
 
     if baseline:
         comparison.compare(baseline, report)

@@ -1,8 +1,9 @@
 """`why-local diff OLD NEW`."""
 
-from diagnose import comparison, model
+from diagnose import model
 from diagnose.architectures import selects
 from diagnose.binary import names
+from diagnose.causes import comparison
 from diagnose.commands import check, common, output
 from diagnose.errors import InputError
 from diagnose.model import Report

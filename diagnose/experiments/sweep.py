@@ -2,8 +2,9 @@
 
 from diagnose import architectures
 from diagnose.errors import InputError
-from diagnose.experiments import parallel, ptx_edits, spill_trials
+from diagnose.experiments import ptx_edits, spill_trials
 from diagnose.experiments.bench import Bench, Deadline, Variant
+from diagnose.inputs import parallel
 from diagnose.model import Function, SweepPoint
 
 SMALLEST_CAP = 24  # ptxas raises lower ones to this

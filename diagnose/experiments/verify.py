@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from diagnose.binary import names
 from diagnose.errors import DiagnoseError, InputError
-from diagnose.experiments import parallel, patches, source_edits, spill_trials
+from diagnose.experiments import patches, source_edits, spill_trials
 from diagnose.experiments.bench import Bench, Deadline
 from diagnose.experiments.patches import Edit
-from diagnose.inputs import compile_database, compilers, discover
+from diagnose.inputs import compile_database, compilers, discover, parallel
 from diagnose.inputs.compilers import Build
 from diagnose.model import Finding, Function, Module, Outcome, Report, Trial
 from diagnose.options import Options

@@ -43,6 +43,23 @@ def _broken(name: str, error: Exception, arch: str | None = None) -> Unit:
     return Unit(name, arch, load)
 
 
+def _once(make: Callable[[], bytes]) -> Callable[[], bytes]:
+    """Run a compiler only once, whether it succeeds or not."""
+    outcome: list[bytes | Exception] = []
+
+    def load() -> bytes:
+        if not outcome:
+            try:
+                outcome.append(make())
+            except (DiagnoseError, OSError) as error:
+                outcome.append(error)
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
+
+    return load
+
+
 def mapped(file: IO[bytes]) -> memoryview:
     # A mapping holds a file descriptor, and a build tree has thousands of small files.
     if os.fstat(file.fileno()).st_size < _MAPPED_FROM:
@@ -105,9 +122,10 @@ class Discovery:
                 host = elf.Elf(data)
                 # Beside linked code, the pre-link section holds the same functions again.
                 section = host.named.get(".nv_fatbin") or host.named.get("__nv_relfatbin")
-                yield from self._fatbins(name, host.contents(section))
+                found = fatbin.fatbins(host.contents(section)) if section else fatbin.embedded(data)
+                yield from self._fatbins(name, found)
             elif head.startswith(fatbin.MAGIC):
-                yield from self._fatbins(name, data)
+                yield from self._fatbins(name, fatbin.fatbins(data))
             elif head.startswith((static_library.MAGIC, static_library.THIN_MAGIC)):
                 for member, body in static_library.members(data):
                     if bytes(body[:8]).startswith(_BINARY):
@@ -177,10 +195,10 @@ class Discovery:
             else:
                 yield from self._content(inner, body, depth + 1)
 
-    def _fatbins(self, name: str, data: memoryview) -> Iterator[Unit]:
+    def _fatbins(self, name: str, fatbins: Iterator[list[fatbin.Entry] | InputError]) -> Iterator[Unit]:
         """Cubins are numbered as `cuobjdump -lelf` numbers them."""
         stem, counts = os.path.splitext(name)[0], dict.fromkeys((fatbin.CUBIN, fatbin.PTX), 0)
-        for entries in fatbin.fatbins(data):
+        for entries in fatbins:
             if isinstance(entries, InputError):
                 yield _broken(name, entries)
                 continue
@@ -212,7 +230,7 @@ class Discovery:
         def ptx() -> str:
             return _text(load()).rstrip("\0")
 
-        return Unit(name, arch, functools.cache(lambda: self._assemble(ptx(), arch)), ptx=ptx)
+        return Unit(name, arch, _once(lambda: self._assemble(ptx(), arch)), ptx=ptx)
 
     def _assemble(self, ptx: str, arch: str) -> bytes:
         options = ["-lineinfo"] if re.search(r"^\s*\.loc\s", ptx, re.MULTILINE) else []
@@ -238,7 +256,7 @@ class Discovery:
         elif path and text and (named_as_source or is_source):
             for build in builds_for(path, self._options):
                 compiled = functools.partial(compilers.compile_source, build, self._options.timeout)
-                yield Unit(name, build.arch, functools.cache(compiled), build)
+                yield Unit(name, build.arch, _once(compiled), build)
         else:
             raise InputError(
                 "not CUDA code: expected a cubin, a file that holds one, a SASS listing, PTX or CUDA source"

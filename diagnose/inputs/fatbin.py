@@ -15,6 +15,7 @@ _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
 _ZSTD, _LZ4 = 0x8000, 0x2000
 _ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x100000, 0x200000
 _LZ4_BEST_RATIO = 255
+_WHOLE_HEADER = re.compile(re.escape(MAGIC + struct.pack("<HH", 1, _HEADER.size)))  # version 1
 _NOT_PADDING = re.compile(rb"[^\0]")
 
 
@@ -66,6 +67,19 @@ def fatbins(data: memoryview) -> Iterator[list[Entry] | InputError]:
             yield error
             following = re.compile(re.escape(MAGIC)).search(data, at + 1)
             at = following.start() if following else len(data)
+        else:
+            yield entries
+
+
+def embedded(data: memoryview) -> Iterator[list[Entry]]:
+    """Find fatbins that a program keeps as plain data, for the driver API to load. Code may hold the magic too."""
+    at = 0
+    while found := _WHOLE_HEADER.search(data, at):
+        entries: list[Entry] = []
+        try:
+            at = _read_fatbin(data, found.start(), entries)
+        except InputError:
+            at = found.end()
         else:
             yield entries
 

@@ -1,7 +1,7 @@
 """What `why-local diff` prints."""
 
 from diagnose.binary import names
-from diagnose.comparison import Change
+from diagnose.causes.comparison import Change
 from diagnose.model import SCHEMA, Finding
 from diagnose.report import diagnostic, json_report, markdown, wording
 from diagnose.report.page import CAUSE_STYLES, Page

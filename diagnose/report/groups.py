@@ -5,14 +5,8 @@ from typing import NamedTuple
 
 from diagnose import architectures
 from diagnose.binary import names
-from diagnose.model import Finding, Function, Module, Report
+from diagnose.model import Finding, Occurrence, Report
 from diagnose.report.phrases import count
-
-
-class Occurrence(NamedTuple):
-    module: Module
-    function: Function
-    finding: Finding
 
 
 class Group(NamedTuple):
@@ -36,19 +30,17 @@ class Group(NamedTuple):
         return f"{count(functions, 'function')} on {', '.join(archs)}" if functions > 1 or archs[1:] else ""
 
 
-def grouped(report: Report, keep: Callable[[Finding], bool] = lambda _: True) -> list[Group]:
+def grouped(report: Report, keep: Callable[[Finding], bool]) -> list[Group]:
     groups: dict[object, list[Occurrence]] = {}
-    for module, function, finding in report.located():
-        if keep(finding):
+    for occurrence in report.located():
+        if keep(finding := occurrence.finding):
             at = finding.location
-            where = (at.file, at.line) if at else names.family(function.name)
-            groups.setdefault((where, finding.reason, finding.variable), []).append(
-                Occurrence(module, function, finding)
-            )
+            where = (at.file, at.line) if at else names.family(occurrence.function.name)
+            groups.setdefault((where, finding.reason, finding.variable), []).append(occurrence)
     ranked = [Group(sorted(some, key=lambda o: o.finding.weight, reverse=True)) for some in groups.values()]
     return sorted(ranked, key=lambda group: group.worst.finding.weight, reverse=True)
 
 
 def is_shown(finding: Finding) -> bool:
     """Against a baseline, only what is new or has grown is shown."""
-    return finding.change in (None, "new", "grew")
+    return not finding.is_known

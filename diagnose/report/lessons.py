@@ -1,14 +1,13 @@
 """The lessons in lessons.toml, for a terminal and as Markdown."""
 
 import functools
-import importlib
 import textwrap
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diagnose import architectures
+from diagnose import architectures, shipped
 from diagnose.model import CAUSE_OF, REASONS
 from diagnose.report.page import CAUSE_STYLES, Page
 
@@ -38,7 +37,7 @@ class Lesson(NamedTuple):
 
     @property
     def path(self) -> Path:
-        return Path(importlib.import_module("diagnose.samples").__path__[0], self.sample)
+        return shipped.SAMPLES / self.sample
 
     def compiler_flags(self, *, fixed: bool) -> list[str]:
         own = self.fixed_flags if fixed and self.fixed_flags is not None else self.flags

@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
-import importlib
 import os
 from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedInput
+
+from diagnose import shipped
 
 
 class UnreadableError(Exception):
@@ -20,7 +21,7 @@ def parser() -> Lark:
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return Lark(
-        Path(importlib.import_module("diagnose.grammars").__path__[0], "sass.lark").read_text(encoding="utf-8"),
+        (shipped.GRAMMARS / "sass.lark").read_text(encoding="utf-8"),
         parser="lalr",
         start=["line", "head", "operands", "ranges"],
         maybe_placeholders=False,

@@ -8,6 +8,7 @@ from diagnose.sass.operands import Operand
 
 ALWAYS, NEVER = 0, -1
 LOCAL = frozenset({"STL", "LDL"})
+SPILL_MARK = "SpillRefill"
 
 
 class Operation(NamedTuple):

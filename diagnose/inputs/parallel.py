@@ -1,4 +1,4 @@
-"""Experiments wait on compilers, so threads are enough to fill the cores."""
+"""Work that waits on compilers, for which threads are enough to fill the cores."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +10,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def each(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
-    pool = ThreadPoolExecutor(jobs)
+def each(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int, step: Callable[[], None] = lambda: None
+) -> list[Result]:
+    pool, results = ThreadPoolExecutor(jobs), []
     try:
-        return list(pool.map(work, items))
+        for result in pool.map(work, items):
+            results.append(result)
+            step()
+        return results
     except BaseException:
         pool.shutdown(wait=False, cancel_futures=True)
         with tools.stopped():

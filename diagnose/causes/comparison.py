@@ -5,22 +5,16 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from diagnose.binary import names
-from diagnose.model import Finding, Function, Module, Report
-
-
-class Side(NamedTuple):
-    module: Module
-    function: Function
-    finding: Finding
+from diagnose.model import Finding, Occurrence, Report
 
 
 class Change(NamedTuple):
     kind: str  # new, grew, shrank, gone or same
-    old: Side | None
-    new: Side | None
+    old: Occurrence | None
+    new: Occurrence | None
 
     @property
-    def side(self) -> Side:
+    def side(self) -> Occurrence:
         """The finding as it is now, or as it last was."""
         return next(side for side in (self.new, self.old) if side)
 
@@ -53,12 +47,10 @@ def measure(finding: Finding) -> tuple[int, int]:
     return finding.bytes or len(finding.accesses), max((access.loop_depth for access in finding.accesses), default=0)
 
 
-def _by_function(report: Report, by_arch: bool) -> dict[tuple[str, str], list[Side]]:
-    found: dict[tuple[str, str], list[Side]] = defaultdict(list)
-    for module, function, finding in report.located():
-        found[(module.arch or "").rstrip("af") * by_arch, names.stable(function.name)].append(
-            Side(module, function, finding)
-        )
+def _by_function(report: Report, by_arch: bool) -> dict[tuple[str, str], list[Occurrence]]:
+    found: dict[tuple[str, str], list[Occurrence]] = defaultdict(list)
+    for side in report.located():
+        found[(side.module.arch or "").rstrip("af") * by_arch, names.stable(side.function.name)].append(side)
     return found
 
 
@@ -74,10 +66,10 @@ def compare(old: Report, new: Report) -> list[Change]:
     return changes
 
 
-def _pair(olds: list[Side], news: list[Side]) -> Iterator[Change]:
+def _pair(olds: list[Occurrence], news: list[Occurrence]) -> Iterator[Change]:
     """A function may stand in several modules (an object and its library), so each copy is matched on its own."""
     matched: set[int] = set()
-    copies: dict[int, list[Side]] = defaultdict(list)
+    copies: dict[int, list[Occurrence]] = defaultdict(list)
     for side in news:
         copies[id(side.function)].append(side)
     for waiting in copies.values():
@@ -103,4 +95,4 @@ def _pair(olds: list[Side], news: list[Side]) -> Iterator[Change]:
 def trips(finding: Finding, fail_on: tuple[str, ...]) -> bool:
     """What could not be analysed may be of any cause, so it trips every gate."""
     is_asked = finding.matches(fail_on) or (bool(fail_on) and finding.cause == "unknown")
-    return is_asked and not finding.allowed and finding.change in (None, "new", "grew")
+    return is_asked and not finding.allowed and not finding.is_known
