@@ -71,6 +71,17 @@ def test_a_fatbin_kept_as_data_is_found():
     assert (causes(report), report.problems) == (expected(), [])
 
 
+@needs_gcc
+def test_a_build_tree_shows_each_function_once():
+    Path("build").mkdir()
+    nvcc("-c", *TWO_ARCHS, SAMPLES / "dynamic_index.cu", "-o", "build/k.o")
+    subprocess.run(["ar", "rc", "build/libk.a", "build/k.o"], check=True)
+    text = why_local("build").stdout
+    assert text.count("array[dynamic-index]:") == 1
+    assert "the same causes show on sm_" in text
+    assert "(the worst of sm_80 and sm_90a)" in why_local("build", "--format", "gcc").stdout
+
+
 def test_several_sources_compile_side_by_side_and_fail_alone():
     Path("broken.cu").write_text("__global__ void f() { missing(); }")
     modules = as_json(SAMPLES / "printf.cu", "broken.cu", SAMPLES / "recursion.cu", "-j2", status=2)["modules"]

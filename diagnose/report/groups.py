@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from diagnose import architectures
 from diagnose.binary import names
-from diagnose.model import Finding, Occurrence, Report
-from diagnose.report.phrases import count
+from diagnose.model import Finding, Function, Module, Occurrence, Report
+from diagnose.report.phrases import count, listed
 
 
 class Group(NamedTuple):
@@ -24,10 +24,12 @@ class Group(NamedTuple):
 
     @property
     def spread(self) -> str:
-        """Return `12 functions on sm_80, sm_90`, or nothing for a finding that stands once."""
+        """Return `12 functions on sm_80, sm_90`, `sm_80 and sm_90`, or nothing for a finding that stands once."""
         functions = len({occurrence.function.symbol for occurrence in self.occurrences})
         archs = sorted({o.module.arch for o in self.occurrences if o.module.arch}, key=architectures.number)
-        return f"{count(functions, 'function')} on {', '.join(archs)}" if functions > 1 or archs[1:] else ""
+        if functions > 1:
+            return f"{count(functions, 'function')} on {', '.join(archs)}"
+        return listed(archs) if archs[1:] else ""
 
 
 def grouped(report: Report, keep: Callable[[Finding], bool]) -> list[Group]:
@@ -39,6 +41,21 @@ def grouped(report: Report, keep: Callable[[Finding], bool]) -> list[Group]:
             groups.setdefault((where, finding.reason, finding.variable), []).append(occurrence)
     ranked = [Group(sorted(some, key=lambda o: o.finding.weight, reverse=True)) for some in groups.values()]
     return sorted(ranked, key=lambda group: group.worst.finding.weight, reverse=True)
+
+
+def worst_first(report: Report) -> list[tuple[Module, Function]]:
+    """Return the functions that have a finding to show."""
+    pairs = [(m, f) for m in report.modules for f in m.functions if any(map(is_shown, f.findings))]
+    return sorted(pairs, key=lambda pair: pair[1].findings[0].weight, reverse=True)
+
+
+def builds(report: Report) -> list[list[tuple[Module, Function]]]:
+    """Return the functions to show, worst first, each with its input's other builds that have the same findings."""
+    found: dict[object, list[tuple[Module, Function]]] = {}
+    for module, function in worst_first(report):
+        shown = frozenset((finding.fingerprint, finding.reason) for finding in function.findings if is_shown(finding))
+        found.setdefault((module.input, function.symbol, shown), []).append((module, function))
+    return list(found.values())
 
 
 def is_shown(finding: Finding) -> bool:

@@ -119,8 +119,7 @@ def _with_code(functions: list[Function], top: int | None) -> dict[int, Mapped]:
 
 
 def render(report: Report, top: int | None) -> str:
-    pairs = [(m, f) for m in report.modules for f in m.functions if any(map(groups.is_shown, f.findings))]
-    pairs.sort(key=lambda pair: pair[1].findings[0].weight, reverse=True)
+    pairs = groups.worst_first(report)
     with_code = _with_code([function for _, function in pairs], top)
     listed = [pair for rank, pair in enumerate(pairs) if rank < _MOST_LISTED or id(pair[1]) in with_code]
     notes = [*dict.fromkeys(note for module in report.modules for note in module.notes)]

@@ -60,7 +60,12 @@ def largest_stack(report: Report) -> str:
     pairs = [(module, function) for module in report.modules for function in module.functions if function.findings]
     if not pairs:
         return ""
-    module, function = max(pairs, key=lambda pair: pair[1].stack_bytes or pair[1].frame_bytes)
+
+    def size(pair: tuple[Module, Function]) -> tuple[int, int]:
+        gpu = architectures.lookup(pair[0].arch or architectures.DEFAULT)
+        return pair[1].stack_bytes or pair[1].frame_bytes, gpu.max_threads * gpu.example_sms
+
+    module, function = max(pairs, key=size)
     unbounded = sum(function.unbounded_stack for _, function in pairs)
     others = f"; {count(unbounded, 'function has', 'functions have')} no bound" if unbounded else ""
     return f"{names.shorten(function.name)} ({module.arch}): {reserved_memory(module, function)}{others}"

@@ -4,7 +4,7 @@ from diagnose.binary import names
 from diagnose.model import Function, Module, Report
 from diagnose.report import diagnostic, groups, summary
 from diagnose.report.page import Page
-from diagnose.report.phrases import count
+from diagnose.report.phrases import count, listed
 
 DEFAULT_TOP = 10
 _MOST_IN_FULL = 6  # functions with findings, before a summary takes over
@@ -14,13 +14,16 @@ _DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context a
 
 def render(report: Report, *, verbose: bool = False, top: int | None = None) -> Page:
     page = Page()
-    shown = [function for function in report.functions if any(map(groups.is_shown, function.findings))]
+    shown = groups.builds(report)
     if len(shown) > _MOST_IN_FULL or (top and len(report.findings) > top):
         _ranked(page, report, verbose, DEFAULT_TOP if top is None else top)
     else:
-        _in_full(page, report, verbose)
+        _clean(page, report)
+        several = len({(module.input, module.name) for module in report.modules}) > 1
+        for builds in shown:
+            _in_full(page, builds, verbose, with_place=several)
     page.gap()
-    if known := sum(not groups.is_shown(finding) for finding in report.findings):
+    if known := len({finding.fingerprint for finding in report.findings if finding.is_known}):
         page.line(("" if shown else "nothing new; ") + f"{count(known, 'finding is', 'findings are')} in the baseline")
     for note in dict.fromkeys(note for module in report.modules for note in module.notes):
         page.line(("note: ", "bold"), note, hang=6)
@@ -45,32 +48,41 @@ def vitals(function: Function) -> str:
     return ", ".join([*parts, count(len(function.findings), "cause")])
 
 
-def _in_full(page: Page, report: Report, verbose: bool) -> None:
-    clean = [(module, function) for module in report.modules for function in module.functions if not function.findings]
-    several = len({(module.input, module.name) for module in report.modules}) > 1
-    for module, function in clean if len(clean) <= _MOST_CLEAN_LINES else ():
+def _clean(page: Page, report: Report) -> None:
+    clean = {
+        (module.input, module.arch, function.symbol): (module, function)
+        for module in report.modules
+        for function in module.functions
+        if not function.findings
+    }
+    if len(clean) > _MOST_CLEAN_LINES:
+        page.line(f"{len(clean):,} functions: ", ("no local memory", "green"))
+        return
+    for module, function in clean.values():
         registers = f", {function.registers} registers" if function.registers else ""
         callees = f"; its callees take {function.stack_bytes} B of stack" if function.stack_bytes else ""
         page.line((heading(module, function), "bold"), ": ", ("no local memory", "green"), registers, callees)
-    if len(clean) > _MOST_CLEAN_LINES:
-        page.line(f"{len(clean):,} functions: ", ("no local memory", "green"))
-    pairs = [(m, f) for m in report.modules for f in m.functions if any(map(groups.is_shown, f.findings))]
-    for module, function in sorted(pairs, key=lambda pair: pair[1].findings[0].weight, reverse=True):
+
+
+def _in_full(page: Page, builds: list[tuple[Module, Function]], verbose: bool, *, with_place: bool) -> None:
+    module, function = builds[0]
+    place = (f"  in {module.name}" * with_place, "dim")
+    page.gap()
+    page.line((heading(module, function), "bold"), f": {vitals(function)}", place, hang=2)
+    for finding in filter(groups.is_shown, function.findings):
         page.gap()
-        page.line(
-            (heading(module, function), "bold"),
-            f": {vitals(function)}",
-            (f"  in {module.name}" * several, "dim"),
-            hang=2,
-        )
-        for finding in filter(groups.is_shown, function.findings):
-            page.gap()
-            diagnostic.write(page, finding, verbose=verbose)
-        page.gap()
-        diagnostic.frame_map(page, function)
-        large = (function.stack_bytes or function.frame_bytes) > _DEFAULT_STACK_LIMIT
-        for note in function.notes + ([summary.reserved_memory(module, function)] if large else []):
-            page.line(("note: ", "bold"), note, hang=6)
+        diagnostic.write(page, finding, verbose=verbose)
+    page.gap()
+    diagnostic.frame_map(page, function)
+    notes = list(function.notes)
+    if (function.stack_bytes or function.frame_bytes) > _DEFAULT_STACK_LIMIT:
+        notes.append(summary.reserved_memory(module, function))
+    if others := {
+        other.arch: f"{other.arch} ({f.frame_bytes} B frame)" for other, f in builds if other.arch != module.arch
+    }:
+        notes.append(f"the same causes show on {listed(list(others.values()))}; choose one with --arch")
+    for note in notes:
+        page.line(("note: ", "bold"), note, hang=6)
 
 
 def _ranked(page: Page, report: Report, verbose: bool, top: int) -> None:
