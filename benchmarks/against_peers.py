@@ -19,13 +19,14 @@ import psutil
 
 from diagnose.inputs import elf, tools
 
+WHY_LOCAL = str(Path(sys.executable).with_name("why-local"))
 _SAMPLE_SECONDS = 0.02
 _LONG_SECONDS = 60  # a command this slow is timed while its memory is sampled, and only once
 
 
 def commands(path: Path, arguments: argparse.Namespace) -> dict[str, list[str]]:
     arch = ["--arch", arguments.arch] if arguments.arch else []
-    found = {"why-local": [str(Path(sys.executable).with_name("why-local")), str(path), "--no-config", *arch]}
+    found = {"why-local": [WHY_LOCAL, str(path), "--no-config", *arch]}
     with path.open("rb") as file:
         if elf.is_cubin(file.read(64)):
             found["nvdisasm -c"] = [tools.find("nvdisasm"), "-c", str(path)]
