@@ -171,7 +171,7 @@ class _Run:
         done = functools.partial(self._finish, module, subject, path, itertools.count(1), len(groups))
         for group in groups:
             self._kept += sum(facts.instructions for facts in group)
-            batch = Batch(path, group, self._options, unit.build.source if unit.build else None, built_at)
+            batch = Batch(path, group, self._options, unit.source, built_at)
             yield Task(batch, done, subject.analysed if self._kept <= _MOST_KEPT else None)
 
     def _finish(

@@ -208,8 +208,32 @@ def test_a_kernel_that_is_all_library_blames_the_line_that_configures_it():
         "template __global__ void lib::kernel<Tile>(float*, int);",
     ]
     Path("main.cu").write_text("\n".join(lines))
-    (finding,) = diagnose.diagnose("main.cu").findings
-    assert (finding.location.file, finding.location.line, finding.evidence.in_library.line) == ("main.cu", 2, 6)
+    inputs = ["main.cu"]
+    if shutil.which("gcc"):  # an object's fatbin names its source
+        tool("nvcc", "-c", "-lineinfo", "main.cu", "-o", "main.o")
+        inputs.append("main.o")
+    for given in inputs:
+        (finding,) = diagnose.diagnose(given).findings
+        assert (finding.location.file, finding.location.line, finding.evidence.in_library.line) == ("main.cu", 2, 6)
+
+
+def test_long_template_names_are_told_apart_and_select_their_kernel():
+    policy = "lib::Policy<" + ", ".join(f"lib::SomeVeryLongTraitName<{n}>" for n in range(9))
+    Path("k.cu").write_text(
+        """namespace lib {
+        template <int> struct SomeVeryLongTraitName; template <int, int> struct Shape;
+        template <class...> struct Policy;
+        template <class P> __global__ void kernel(float* x) { *x = 1; } }
+        """
+        + "".join(
+            f"template __global__ void lib::kernel<{policy}, lib::Shape<{shape}>, {kind}>>(float*);\n"
+            for shape, kind in (("8, 8", "float"), ("8, 8", "double"), ("16, 8", "float"))
+        )
+    )
+    path = built_here("k.cu", "k.cubin")
+    shown = sorted(line.partition(" (sm_90)")[0] for line in why_local(path).stdout.splitlines())
+    assert shown == [f"lib::kernel<…Shape<{told}…>" for told in ("16, 8>", "8, 8>…double", "8, 8>…float")]
+    assert [len(diagnose.diagnose(path, kernel=name).functions) for name in shown] == [1, 1, 1]
 
 
 def test_moved_sources_are_found_under_a_root():

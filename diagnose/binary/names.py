@@ -3,12 +3,17 @@
 import fnmatch
 import functools
 import re
+from collections.abc import Iterable
 
 import pycxxfilt
 
 READABLE_LENGTH = 90
 _NOISE = re.compile(r"\(anonymous namespace\)::|_GLOBAL__N__\w+::|_INTERNAL_\w+::|\[abi:\w+\]")
 _BRACKET = re.compile(r"operator(?:<=>|<<=?|>>=?|[<>]=?|->|\(\))|->|[<>()]")
+# Inside template arguments, namespaces and the casts of enum values say least.
+_QUALIFIER = re.compile(r"\([\w: ]+\)(?=-?\d)|\b(?:[a-z_][a-z\d_]*::)+")
+_ARGUMENT = re.compile(r"\w+<[^<>()]{1,24}>|(?:(?:true|false|-?\d\w*), )*'?-?\w+'?")  # a run of values counts as one
+_MOST_DIFFERENCES = 6
 
 
 @functools.lru_cache(maxsize=4096)
@@ -56,18 +61,42 @@ def qualified(name: str) -> str:
     return name
 
 
+def _with_bare_arguments(name: str) -> str:
+    head, bracket, arguments = name.partition("<")
+    return head + bracket + _QUALIFIER.sub("", arguments)
+
+
 @functools.lru_cache(maxsize=4096)
 def shorten(name: str) -> str:
     """Return a demangled name that fits a line: `cutlass::Kernel<cutlass::gemm::kernel::Gemm<…>>`."""
     name = qualified(name)
     if len(name) > READABLE_LENGTH:
-        # Inside template arguments, namespaces and the casts of enum values say least.
-        head, bracket, arguments = name.partition("<")
-        name = head + bracket + re.sub(r"\([\w: ]+\)(?=-?\d)|\b(?:[a-z_][a-z\d_]*::)+", "", arguments)
+        name = _with_bare_arguments(name)
     for depth in (3, 2, 1, 0):
         if len(name) > READABLE_LENGTH:
             name = _elide(name, depth)
     return name if len(name) <= READABLE_LENGTH else "…" + name[-READABLE_LENGTH:]
+
+
+@functools.lru_cache(maxsize=4096)
+def _arguments(name: str) -> list[str]:
+    return _ARGUMENT.findall(_with_bare_arguments(qualified(name)).partition("<")[2])
+
+
+def among(name: str, others: Iterable[str]) -> str:
+    """Shorten a name. If others shorten alike, keep the arguments that differ: `Kernel<…Shape<64, 64>…float…>`."""
+    short, head = shorten(name), name.partition("<")[0]
+    siblings = [other for other in others if other.startswith(head) and other != name] if "…" in short else []
+    if short not in map(shorten, siblings):
+        return short
+    own, telling = _arguments(name), list[str]()
+    alike = [_arguments(other) for other in siblings]
+    for at, argument in enumerate(own):
+        agreeing = [other for other in alike if other[at : at + 1] == [argument]]
+        if len(agreeing) < len(alike) and len(telling) < _MOST_DIFFERENCES:
+            telling.append(argument)
+        alike = agreeing
+    return f"{short.partition('<')[0]}<…{'…'.join(telling)}…>" if telling else short
 
 
 @functools.lru_cache(maxsize=4096)
@@ -85,8 +114,8 @@ def matches(patterns: tuple[str, ...], symbol: str) -> bool:
     """A pattern is part of the mangled or demangled name, where `*` and `?` are wildcards."""
     if not patterns:
         return True
-    spellings = (symbol, demangle(symbol), _NOISE.sub("", demangle(symbol)))
+    spellings = [symbol, demangle(symbol), _NOISE.sub("", demangle(symbol))]
+    if any("<" in pattern for pattern in patterns):  # it may be a name as a report shortened it
+        spellings.append(_with_bare_arguments(spellings[-1]))
     globs = [f"*{pattern.replace('[', '[[]').replace('…', '*')}*" for pattern in patterns]
-    return any(fnmatch.fnmatchcase(name, glob) for name in spellings for glob in globs) or (
-        shorten(spellings[1]) in patterns
-    )
+    return any(fnmatch.fnmatchcase(name, glob) for name in spellings for glob in globs)

@@ -19,11 +19,13 @@ def _address_range(text: str) -> tuple[int, int]:
 
 
 def _one_function(report: Report, patterns: tuple[str, ...]) -> tuple[Module, Function]:
+    from diagnose.report import text
+
     pairs = [(module, function) for module in report.modules for function in module.functions]
     exact = [pair for pair in pairs if {pair[1].symbol, names.shorten(pair[1].name)}.intersection(patterns)]
     pairs = exact or [pair for pair in pairs if pair[1].is_kernel] or pairs
     if len({(module.arch, function.symbol) for module, function in pairs}) != 1:
-        some = ", ".join(f"{names.shorten(function.name)} ({module.arch})" for module, function in pairs[:4])
+        some = ", ".join(text.heading(*pair) for pair in pairs[:4])
         raise InputError(
             f"{len(pairs)} functions match; choose one with --kernel and --arch: {some}{', …' * (len(pairs) > 4)}"
         )

@@ -1,11 +1,10 @@
 """`why-local sweep INPUT`."""
 
-from diagnose.binary import names
 from diagnose.commands import common, output
 from diagnose.errors import DiagnoseError, InputError
 from diagnose.experiments import sweep
 from diagnose.experiments.bench import Deadline
-from diagnose.report import sweep_table
+from diagnose.report import groups, sweep_table
 from diagnose.report.page import Page
 
 _MOST_KERNELS = 16
@@ -38,7 +37,7 @@ def run(words: list[str]) -> int:
             sweep.sweep(function, arguments.threads, arguments.shared, Deadline(options.timeout), options.jobs)
             sweep_table.write(page, module, function)
         except DiagnoseError as error:
-            problems.append(f"cannot sweep {names.shorten(function.name)}: {error}")
+            problems.append(f"cannot sweep {groups.short_name(module, function)}: {error}")
     if any(function.sweep for _, function in kernels):
         output.emit(report.to_json() if arguments.format == "json" else page, arguments.output)
     return common.say_problems(problems or ["the input holds no kernel"] * (not kernels))

@@ -34,6 +34,7 @@ class Unit(NamedTuple):
     load: Callable[[], bytes | str]
     build: compilers.Build | None = None
     ptx: Callable[[], str] | None = None  # when the cubin is assembled here
+    source: Path | None = None  # the file that it was compiled from
 
 
 def _broken(name: str, error: Exception, arch: str | None = None) -> Unit:
@@ -208,7 +209,9 @@ class Discovery:
                     counts[entry.kind] += 1
                     found[entry.kind].append((f"{stem}.{counts[entry.kind]}.{entry.arch}", entry))
             if found[fatbin.CUBIN]:
-                yield from (Unit(f"{label}.cubin", entry.arch, entry.unpack) for label, entry in found[fatbin.CUBIN])
+                for label, entry in found[fatbin.CUBIN]:
+                    source = Path(entry.source) if entry.source.endswith(".cu") else None
+                    yield Unit(f"{label}.cubin", entry.arch, entry.unpack, source=source)
             elif found[fatbin.PTX]:
                 yield from self._ptx_entries(found[fatbin.PTX])
             elif entries:
@@ -256,7 +259,7 @@ class Discovery:
         elif path and text and (named_as_source or is_source):
             for build in builds_for(path, self._options):
                 compiled = functools.partial(compilers.compile_source, build, self._options.timeout)
-                yield Unit(name, build.arch, _once(compiled), build)
+                yield Unit(name, build.arch, _once(compiled), build, source=build.source)
         else:
             raise InputError(
                 "not CUDA code: expected a cubin, a file that holds one, a SASS listing, PTX or CUDA source"

@@ -11,7 +11,7 @@ from diagnose.inputs import limits
 MAGIC = struct.pack("<I", 0xBA55ED50)
 PTX, CUBIN = 1, 2
 _HEADER = struct.Struct("<4s2xHQ")
-_ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
+_ENTRY = struct.Struct("<H2xIQI8xIIIQ8xQ")
 _ZSTD, _LZ4 = 0x8000, 0x2000
 _ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x100000, 0x200000
 _LZ4_BEST_RATIO = 255
@@ -25,6 +25,7 @@ class Entry(NamedTuple):
     flags: int
     payload: memoryview
     full_size: int
+    source: str  # as the compiler was given it; only builds with line info record it
 
     def unpack(self) -> bytes:
         if not self.flags & (_ZSTD | _LZ4):
@@ -94,12 +95,13 @@ def _read_fatbin(data: memoryview, start: int, entries: list[Entry]) -> int:
     while at < end:
         if at + _ENTRY.size > len(data):
             raise InputError(f"truncated or corrupt: the fatbin at {start:#x} ends past the end of its file")
-        kind, entry_size, padded, packed, sm, flags, full_size = _ENTRY.unpack_from(data, at)
+        kind, entry_size, padded, packed, sm, name_at, name_size, flags, full_size = _ENTRY.unpack_from(data, at)
         body = at + entry_size
         if entry_size < _ENTRY.size or packed > padded or body + padded > min(end, len(data)) or not 10 <= sm < 1000:
             raise InputError(f"truncated or corrupt: the fatbin entry at {at:#x} has an impossible header")
         suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
         stored = packed if flags & (_ZSTD | _LZ4) else padded
-        entries.append(Entry(kind, f"sm_{sm}{suffix}", flags, data[body : body + stored], full_size))
+        source = str(data[at:body][name_at : name_at + name_size], "utf-8", "replace")
+        entries.append(Entry(kind, f"sm_{sm}{suffix}", flags, data[body : body + stored], full_size, source))
         at = body + padded
     return int(end)

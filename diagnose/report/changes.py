@@ -1,9 +1,8 @@
 """What `why-local diff` prints."""
 
-from diagnose.binary import names
 from diagnose.causes.comparison import Change
 from diagnose.model import SCHEMA, Finding
-from diagnose.report import diagnostic, json_report, markdown, wording
+from diagnose.report import diagnostic, groups, json_report, markdown, wording
 from diagnose.report.page import CAUSE_STYLES, Page
 from diagnose.report.phrases import count, listed
 
@@ -48,12 +47,12 @@ def tally(changes: list[Change]) -> str:
 def as_page(changes: list[Change]) -> Page:
     page = Page()
     for change, archs in _distinct(changes).values():
-        _, function, finding = change.side
+        module, function, finding = change.side
         page.line(
             (f"{change.kind}: ", _KINDS[change.kind]), sentence(change), (" (allowed)" * finding.allowed, "dim"), hang=2
         )
         where = f"{finding.location.file}:{finding.location.line}, " if finding.location else ""
-        kernel = f"{names.shorten(function.name)} ({', '.join(archs)}), "
+        kernel = f"{groups.short_name(module, function)} ({', '.join(archs)}), "
         page.line(
             ("  --> ", "bold blue"), where, kernel, (diagnostic.title(finding), CAUSE_STYLES.get(finding.cause, ""))
         )
@@ -65,9 +64,9 @@ def as_page(changes: list[Change]) -> Page:
 def as_markdown(changes: list[Change], problems: list[str]) -> str:
     items = []
     for change, _ in _distinct(changes).values():
-        _, function, finding = change.side
+        module, function, finding = change.side
         where = f"{markdown.place(finding.location)} " if finding.location else ""
-        kernel, title = markdown.code(names.shorten(function.name)), markdown.code(diagnostic.title(finding))
+        kernel, title = markdown.code(groups.short_name(module, function)), markdown.code(diagnostic.title(finding))
         items.append(f"- **{change.kind}** {where}{title} {markdown.prose(sentence(change))}, in {kernel}")
     return markdown.document(tally(changes), items, problems, None)
 

@@ -20,7 +20,7 @@ class Group(NamedTuple):
 
     @property
     def kernel(self) -> str:
-        return names.shorten(self.worst.function.name)
+        return short_name(self.worst.module, self.worst.function)
 
     @property
     def spread(self) -> str:
@@ -30,6 +30,10 @@ class Group(NamedTuple):
         if functions > 1:
             return f"{count(functions, 'function')} on {', '.join(archs)}"
         return listed(archs) if archs[1:] else ""
+
+
+def short_name(module: Module, function: Function) -> str:
+    return names.among(function.name, (other.name for other in module.functions))
 
 
 def grouped(report: Report, keep: Callable[[Finding], bool]) -> list[Group]:

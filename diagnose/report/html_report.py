@@ -57,7 +57,7 @@ def _function(module: Module, function: Function, mapped: Mapped | None) -> dict
         for frame in function.frames
     ]
     return {
-        "name": visible(names.shorten(function.name)),
+        "name": visible(groups.short_name(module, function)),
         "full": visible(function.name[:600]),
         "arch": module.arch,
         "vitals": text.vitals(function),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from diagnose import architectures
 from diagnose.binary import names
 from diagnose.model import REASONS, Function, Module, Report
-from diagnose.report import phrases
+from diagnose.report import groups, phrases
 from diagnose.report.page import CAUSE_STYLES, Page, Piece
 from diagnose.report.phrases import count
 
@@ -68,7 +68,7 @@ def largest_stack(report: Report) -> str:
     module, function = max(pairs, key=size)
     unbounded = sum(function.unbounded_stack for _, function in pairs)
     others = f"; {count(unbounded, 'function has', 'functions have')} no bound" if unbounded else ""
-    return f"{names.shorten(function.name)} ({module.arch}): {reserved_memory(module, function)}{others}"
+    return f"{groups.short_name(module, function)} ({module.arch}): {reserved_memory(module, function)}{others}"
 
 
 def write(page: Page, report: Report, top: int) -> None:
@@ -96,7 +96,7 @@ def write(page: Page, report: Report, top: int) -> None:
             f"{f.frame_bytes:,} B",
             module.arch or "",
             ",".join(dict.fromkeys(x.cause for x in f.findings)),
-            names.shorten(f.name),
+            groups.short_name(module, f),
         ]
         for cost, module, f in list(worst.values())[: top or None]
     ]

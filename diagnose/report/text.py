@@ -1,6 +1,5 @@
 """The default report: each function with its diagnostics, or for many functions a summary and the worst findings."""
 
-from diagnose.binary import names
 from diagnose.model import Function, Module, Report
 from diagnose.report import diagnostic, groups, summary
 from diagnose.report.page import Page
@@ -32,7 +31,7 @@ def render(report: Report, *, verbose: bool = False, top: int | None = None) -> 
 
 
 def heading(module: Module, function: Function) -> str:
-    return f"{names.shorten(function.name)} ({module.arch or 'unknown architecture'})"
+    return f"{groups.short_name(module, function)} ({module.arch or 'unknown architecture'})"
 
 
 def vitals(function: Function) -> str:
