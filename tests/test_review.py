@@ -88,6 +88,33 @@ def test_diff_says_what_appeared_grew_shrank_and_went(baseline):
     assert [change["change"] for change in as_json("diff", "small.json", "baseline.json")["changes"]] == ["gone"]
 
 
+def test_another_copy_of_a_kernel_is_not_new_and_hides_nothing():
+    source = """extern "C" __global__ void tables(const float* in, float* out, int a, int b, int n) {
+      float first[300], second[300];
+      for (int i = 0; i < 300; ++i) first[i] = in[i * n];
+      out[0] = first[a];
+    #ifdef SECOND
+      for (int i = 0; i < 300; ++i) second[i] = in[i * b];
+      out[1] = second[b] + first[b];
+    #endif
+    }"""
+    Path("k.cu").write_text(source)
+    for folder, copies, flags in (("one", "a", []), ("two", "ab", []), ("more", "ab", ["-DSECOND"])):
+        Path(folder).mkdir()
+        for name in copies:
+            built_here("k.cu", f"{folder}/{name}.cubin", *flags)
+    assert why_local("diff", "one", "two").stdout == "no change in local memory\n"
+    assert why_local("diff", "two", "one").stdout == "no change in local memory\n"
+    Path("k.cu").unlink()  # with no names, the second array looks just like the first
+    changes = as_json("diff", "two", "more", status=1)["changes"]
+    assert {change["change"] for change in changes} == {"new"}
+
+
+def test_diff_refuses_a_side_that_the_options_leave_empty():
+    line = refusal("diff", sample("printf"), sample("printf", arch="sm_80"), "--arch", "sm_90")
+    assert "select nothing" in line
+
+
 def test_what_trips_a_gate():
     why_local(sample("printf"), "--fail-on", "spill,array")
     why_local(sample("printf"), "--fail-on", "printf", status=1)

@@ -66,30 +66,42 @@ def compare(old: Report, new: Report) -> list[Change]:
     return changes
 
 
+def _copies(sides: list[Occurrence]) -> list[list[Occurrence]]:
+    found: dict[tuple[int, int], list[Occurrence]] = defaultdict(list)
+    for side in sides:
+        found[id(side.module), id(side.function)].append(side)
+    return list(found.values())
+
+
 def _pair(olds: list[Occurrence], news: list[Occurrence]) -> Iterator[Change]:
-    """A function may stand in several modules (an object and its library), so each copy is matched on its own."""
-    matched: set[int] = set()
-    copies: dict[int, list[Occurrence]] = defaultdict(list)
-    for side in news:
-        copies[id(side.function)].append(side)
-    for waiting in copies.values():
-        free = list(olds)
-        for matches in _MATCHES:
-            for side in list(waiting):
-                if partner := next((old for old in free if matches(old.finding, side.finding)), None):
-                    waiting[:] = [other for other in waiting if other is not side]
-                    free = [other for other in free if other is not partner]
-                    matched.add(id(partner.finding))
-                    was, now = measure(partner.finding), measure(side.finding)
-                    grew = now[0] > was[0] or (now[0] == was[0] and now[1] > was[1])
-                    yield Change("grew" if grew else "same" if now == was else "shrank", partner, side)
-        yield from (Change("new", None, side) for side in waiting)
-    kept = {(old.function.symbol, old.finding.fingerprint) for old in olds if id(old.finding) in matched}
-    yield from (
-        Change("gone", old, None)
-        for old in olds
-        if id(old.finding) not in matched and (old.function.symbol, old.finding.fingerprint) not in kept
-    )
+    """A function may stand in several modules (an object and its library). Each copy is held to the nearest old one."""
+    old_copies, kept = _copies(olds) or [[]], set[tuple[str, str]]()
+    for copy in _copies(news):
+        tried: list[list[Change]] = []
+        for old_copy in old_copies:
+            tried.append(list(_pair_one_copy(old_copy, copy)))
+            if len(old_copy) == len(copy) and not any(_distance(tried[-1])):
+                tried = tried[-1:]
+                break
+        nearest = min(tried, key=_distance)
+        kept.update((change.old.function.symbol, change.old.finding.fingerprint) for change in nearest if change.old)
+        yield from nearest
+    yield from (Change("gone", old, None) for old in olds if (old.function.symbol, old.finding.fingerprint) not in kept)
+
+
+def _distance(changes: list[Change]) -> list[int]:
+    return [sum(change.kind == kind for change in changes) for kind in ("new", "grew", "shrank")]
+
+
+def _pair_one_copy(olds: list[Occurrence], news: list[Occurrence]) -> Iterator[Change]:
+    for matches in _MATCHES:
+        for side in news:
+            if partner := next((old for old in olds if matches(old.finding, side.finding)), None):
+                news = [other for other in news if other is not side]
+                olds = [other for other in olds if other is not partner]
+                was, now = measure(partner.finding), measure(side.finding)
+                yield Change("grew" if now > was else "same" if now == was else "shrank", partner, side)
+    yield from (Change("new", None, side) for side in news)
 
 
 def trips(finding: Finding, fail_on: tuple[str, ...]) -> bool:
