@@ -35,7 +35,9 @@ def diagnose(
     Raises `InputError` if nothing could be analysed; if only a part could not, `report.problems` lists it.
     """
     roots = (Path(source_root),) if source_root else ()
-    options = Options(_tuple(arch), _tuple(kernel), _tuple(flags), source_roots=roots, jobs=max(1, jobs))
+    options = Options(
+        _tuple(arch), _tuple(kernel), _tuple(flags), source_roots=roots, jobs=max(1, jobs), shows_code=jobs < 2
+    )
     inputs: list[pipeline.Input]
     if isinstance(code, str | os.PathLike):
         inputs = [os.fsdecode(code)]

@@ -45,17 +45,15 @@ class Diagnosis:
                 if any(facts.spill_marks for facts in functions) and self._tester:
                     self._tester.start_early(functions)
 
-    def of_each(self, loaded: Iterable[Loaded], keep: dict[str, Code] | None = None) -> Result:
-        functions, unparsed = [], []
+    def of_each(self, loaded: Iterable[Loaded], *, keeps_code: bool = False) -> Result:
+        functions, unparsed, kept = [], [], list[Loaded]()
         with self._noting_problems():
-            for section, facts, context in loaded:
-                unparsed += section.unparsed
-                with self._noting_problems(facts.symbol):
-                    code = Code(section, facts, context)
-                    functions.append(self._of(code))
-                    if keep is not None:
-                        keep[facts.symbol] = code
-        return Result(functions, list(self._source_notes(functions)), unparsed, next(iter(self._problems), None))
+            for one in loaded:
+                unparsed += one.section.unparsed
+                kept += [one] * keeps_code
+                with self._noting_problems(one.facts.symbol):
+                    functions.append(self._of(Code(*one)))
+        return Result(functions, list(self._source_notes(functions)), unparsed, next(iter(self._problems), None), kept)
 
     @contextlib.contextmanager
     def _noting_problems(self, symbol: str = "") -> Iterator[None]:

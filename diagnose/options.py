@@ -14,3 +14,4 @@ class Options(NamedTuple):
     jobs: int = 1
     timeout: float = 600.0  # for one run of a compiler or of nvdisasm
     verify_timeout: float = 120.0  # for all experiments together
+    shows_code: bool = False  # a view of the code follows, so what was parsed is worth keeping

@@ -29,7 +29,7 @@ Progress = Callable[[float, int], None]  # cubins done, and in all
 _SMALLEST_BATCH, _LARGEST_BATCH = 8_000, 150_000
 _CUBIN_BYTES_PER_INSTRUCTION = 250
 _MOST_FUNCTIONS = 5_000  # whose indices fit one argument
-_MOST_KEPT = 300_000  # instructions whose analysis stays in memory for later views
+_MOST_KEPT = 300_000  # instructions that stay in memory for later views
 _JIT_NOTE = "PTX was assembled here by ptxas; the JIT compiler of a driver may allocate registers differently"
 
 
@@ -171,8 +171,8 @@ class _Run:
         done = functools.partial(self._finish, module, subject, path, itertools.count(1), len(groups))
         for group in groups:
             self._kept += sum(facts.instructions for facts in group)
-            batch = Batch(path, group, self._options, unit.source, built_at)
-            yield Task(batch, done, subject.analysed if self._kept <= _MOST_KEPT else None)
+            keeps_code = self._options.shows_code and self._kept <= _MOST_KEPT
+            yield Task(Batch(path, group, self._options, unit.source, built_at, keeps_code), done)
 
     def _finish(
         self, module: Module, subject: Subject, path: Path, finished: Iterator[int], parts: int, result: Result
@@ -204,18 +204,19 @@ class _Run:
             codes, has_marks = [], any(op.annotation == SPILL_MARK for part in sections for op in part.operations)
             for section in (section for section in sections if self._is_selected(section.symbol)):
                 facts = loading.facts_in_listing(section, marks_are_kept=has_marks)
+                loaded = loading.from_section(section, facts)
                 if section.operations:
-                    subject.sections[section.symbol] = section
+                    subject.loaded[section.symbol] = loaded
                     subject.has_line_info = subject.has_line_info or bool(section.positions[0])
                 if section.is_cut_short:
                     module.skipped = (
                         f"truncated: the listing ends inside {names.shorten(names.demangle(section.symbol))}"
                     )
                 if facts.uses_local_memory:
-                    codes.append((section, facts))
+                    codes.append(loaded)
                 else:
                     _add(module, subject, Result([worker.entry_for(facts)], [], section.unparsed))
-            _add(module, subject, Diagnosis(self._options).of_each(itertools.starmap(loading.from_section, codes)))
+            _add(module, subject, Diagnosis(self._options).of_each(codes))
         self._advance(1)
 
     def report(self) -> Report:
@@ -242,6 +243,7 @@ class _Run:
 def _add(module: Module, subject: Subject, result: Result) -> None:
     for function in result.functions:
         function.subject = subject
+    subject.loaded |= {loaded.facts.symbol: loaded for loaded in result.code}
     module.functions += result.functions
     module.notes += [note for note in result.notes if note not in module.notes]
     module.unparsed += result.unparsed

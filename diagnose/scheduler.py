@@ -13,15 +13,13 @@ from diagnose.worker import Batch, Result
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from diagnose.analysis.code import Code
-
 _QUEUED_PER_JOB = 3  # each waiting batch keeps a cubin on disk
+_KILLED = Result([], [], [], "a worker was killed, perhaps for memory; try fewer --jobs")
 
 
 class Task(NamedTuple):
     batch: Batch
     done: Callable[[Result], None]
-    keep: "dict[str, Code] | None"
 
 
 def run(tasks: Iterator[Task], jobs: int) -> None:
@@ -31,7 +29,7 @@ def run(tasks: Iterator[Task], jobs: int) -> None:
         return
     for task in itertools.chain(first, tasks):
         try:
-            task.done(worker.run(task.batch, task.keep))
+            task.done(worker.run(task.batch))
         except BaseException:
             with tools.stopped():
                 raise
@@ -68,11 +66,7 @@ def _in_workers(tasks: Iterator[Task], jobs: int) -> None:
                 try:
                     result = future.result()
                 except futures.BrokenExecutor:
-                    result, alive, down_to = (
-                        Result([], [], [], "a worker was killed, perhaps for memory; try fewer --jobs"),
-                        False,
-                        0,
-                    )
+                    result, alive, down_to = _KILLED, False, 0
                 pending.pop(future).done(result)
         return alive
 
@@ -84,7 +78,7 @@ def _in_workers(tasks: Iterator[Task], jobs: int) -> None:
             try:
                 pending[pool.submit(worker.run, task.batch)] = task
             except futures.BrokenExecutor:
-                task.done(Result([], [], [], "a worker was killed, perhaps for memory; try fewer --jobs"))
+                task.done(_KILLED)
                 collect(0)
                 pool = None
             if not collect(_QUEUED_PER_JOB * jobs):

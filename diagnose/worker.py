@@ -1,5 +1,6 @@
 """One batch of functions, as a worker process takes it. Nothing heavy is imported until nvdisasm has started."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +13,7 @@ from diagnose.model import Function
 from diagnose.options import Options
 
 if TYPE_CHECKING:
-    from diagnose.analysis.code import Code
+    from diagnose.analysis.loading import Loaded
 
 
 class Batch(NamedTuple):
@@ -21,6 +22,7 @@ class Batch(NamedTuple):
     options: Options
     main_source: Path | None
     built_at: float | None  # when the input was written, if that is known
+    keeps_code: bool
 
 
 class Result(NamedTuple):
@@ -28,6 +30,7 @@ class Result(NamedTuple):
     notes: list[str]
     unparsed: list[str]
     problem: str | None = None
+    code: "Sequence[Loaded]" = ()
 
 
 def entry_for(facts: FunctionFacts) -> Function:
@@ -45,7 +48,7 @@ def entry_for(facts: FunctionFacts) -> Function:
     )
 
 
-def run(batch: Batch, keep: "dict[str, Code] | None" = None) -> Result:
+def run(batch: Batch) -> Result:
     with batch.cubin.open("rb") as file:
         cubin = Cubin(discover.mapped(file))
     try:
@@ -59,4 +62,4 @@ def run(batch: Batch, keep: "dict[str, Code] | None" = None) -> Result:
     loaded = loading.from_cubin(cubin, batch.cubin, batch.functions, started, batch.options)
     work = diagnosis.Diagnosis(batch.options, cubin, batch.main_source, batch.built_at)
     work.prepare(batch.functions)
-    return work.of_each(loaded, keep)
+    return work.of_each(loaded, keeps_code=batch.keeps_code)

@@ -15,7 +15,6 @@ from diagnose.sass.disassembler import Disassembly
 if TYPE_CHECKING:
     from diagnose.analysis.code import Code
     from diagnose.analysis.loading import Loaded
-    from diagnose.sass.listing import Section
 
 
 def start_disassembly(cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts], options: Options) -> Disassembly:
@@ -27,8 +26,8 @@ def start_disassembly(cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts],
 class Subject:
     def __init__(self, unit: Unit, options: Options) -> None:
         self._unit, self.options, self.build = unit, options, unit.build
-        self.sections: dict[str, Section] = {}  # of a listing
-        self.analysed: dict[str, Code] = {}
+        self.source = unit.source
+        self.loaded: dict[str, Loaded] = {}
         self.has_line_info = False
 
     @functools.cached_property
@@ -45,17 +44,15 @@ class Subject:
     def codes(self, symbols: Sequence[str]) -> "list[Code]":
         from diagnose.analysis.code import Code
 
-        if missing := {symbol for symbol in symbols if symbol not in self.analysed}:
-            self.analysed |= {loaded.facts.symbol: Code(*loaded) for loaded in self._load(missing)}
-        return [self.analysed[symbol] for symbol in symbols]
+        if missing := {symbol for symbol in symbols if symbol not in self.loaded}:
+            self.loaded |= {loaded.facts.symbol: loaded for loaded in self._load(missing)}
+        return [Code(*self.loaded[symbol]) for symbol in symbols]
 
     def _load(self, symbols: set[str]) -> "list[Loaded]":
         from diagnose.analysis import loading
 
         if not self.cubin:
-            if empty := next((symbol for symbol in symbols if symbol not in self.sections), None):
-                raise InputError(f"the listing holds no instructions of {empty}")
-            return [loading.from_section(self.sections[s], loading.facts_in_listing(self.sections[s])) for s in symbols]
+            raise InputError(f"the listing holds no instructions of {min(symbols)}")
         wanted = [facts for facts in self.cubin.functions if facts.symbol in symbols]
         with tempfile.TemporaryDirectory(prefix="why-local-") as folder:
             path = Path(folder, "code.cubin")

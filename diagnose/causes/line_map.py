@@ -9,6 +9,7 @@ from diagnose.analysis.code import Code
 from diagnose.analysis.subject import Subject
 from diagnose.causes import staleness
 from diagnose.causes.sources import SourceFile, Sources
+from diagnose.inputs import parallel
 from diagnose.model import Finding, Function
 
 
@@ -48,9 +49,10 @@ def mapped(functions: Sequence[Function]) -> Iterator[Mapped]:
     for function in functions:
         if function.subject:
             by_subject[function.subject].append(function)
-    for subject, some in by_subject.items():
-        sources = Sources(subject.options.source_roots, subject.build.source if subject.build else None)
-        codes = subject.codes([function.symbol for function in some])
+    jobs = max((subject.options.jobs for subject in by_subject), default=1)
+    all_codes = parallel.each(lambda subject: subject.codes([f.symbol for f in by_subject[subject]]), by_subject, jobs)
+    for (subject, some), codes in zip(by_subject.items(), all_codes, strict=True):
+        sources = Sources(subject.options.source_roots, subject.source)
         for code in codes:
             staleness.check(code, sources)
         yield from (Mapped(function, code, sources) for function, code in zip(some, codes, strict=True))

@@ -24,7 +24,7 @@ def run(words: list[str]) -> int:
     match = re.fullmatch(r"(.*?):(\d{1,9})(?::\d+)?:?", arguments.place)
     wanted, line = (match[1], int(match[2])) if match else (arguments.place, None)
     output.check_destination(arguments.output, [arguments.input, wanted or None])
-    report = common.diagnosed([arguments.input], common.options_from(arguments))
+    report = common.diagnosed([arguments.input], common.options_from(arguments)._replace(shows_code=True))
     if report.functions:
         output.emit(_annotated(report, wanted, line), arguments.output)
     return common.say_problems(report.problems)

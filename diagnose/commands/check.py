@@ -77,7 +77,8 @@ def run(words: list[str]) -> int:
     from diagnose import model
     from diagnose.commands import output
 
-    options = common.options_from(arguments)._replace(verify_timeout=arguments.verify_timeout)
+    shows_code = arguments.format == "html" or arguments.profile is not None
+    options = common.options_from(arguments)._replace(verify_timeout=arguments.verify_timeout, shows_code=shows_code)
     causes = model.checked_names(arguments.cause or (), "--cause")
     fail_on = model.checked_names(arguments.fail_on or (), "--fail-on")
     # Writing a JSON report over the baseline is how one accepts what is there now.

@@ -12,9 +12,19 @@ from diagnose.report import changes as views
 from diagnose.report import json_report
 
 
-def _report(given: str, options: Options) -> Report:
-    if not json_report.is_saved_report(given):
-        return common.diagnosed([given], options)
+def _reports(sides: list[str], options: Options) -> list[Report]:
+    """Both sides go through one run, which fills the cores and analyses once what they share."""
+    fresh = [given for given in dict.fromkeys(sides) if not json_report.is_saved_report(given)]
+    reports = {given: _saved(given, options) for given in sides if given not in fresh}
+    modules = common.diagnosed(fresh, options).modules if fresh else []
+    for given in fresh:
+        reports[given] = Report(modules=[module for module in modules if module.input == given])
+        if not reports[given].modules:
+            raise InputError(f"{given}: --arch and --kernel select nothing in it")
+    return [reports[given] for given in sides]
+
+
+def _saved(given: str, options: Options) -> Report:
     report = json_report.load(given)
     report.modules = [module for module in report.modules if not module.arch or selects(options.archs, module.arch)]
     for module in report.modules:
@@ -43,7 +53,7 @@ def run(words: list[str]) -> int:
     options = common.options_from(arguments)
     fail_on = model.checked_names(arguments.fail_on or ("any",), "--fail-on")
     output.check_destination(arguments.output, (arguments.old, arguments.new))
-    old, new = _report(arguments.old, options), _report(arguments.new, options)
+    old, new = _reports([arguments.old, arguments.new], options)
     problems = old.problems + new.problems
     if any(report.problems and not report.functions for report in (old, new)):
         raise InputError(next(report.problems[0] for report in (old, new) if report.problems and not report.functions))

@@ -44,7 +44,7 @@ def run(words: list[str]) -> int:
     common.add_output_options(parser, ("text", "dot"))
     common.add_input_options(parser)
     arguments = parser.parse(words)
-    options = common.options_from(arguments)
+    options = common.options_from(arguments)._replace(shows_code=True)
     output.check_destination(arguments.output, [arguments.input])
     report = common.diagnosed([arguments.input], options)
     if report.problems and not report.functions:
