@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from diagnose.analysis.code import Code
-from diagnose.analysis.definitions import ENTRY
 from diagnose.sass import registers
 
 if TYPE_CHECKING:
@@ -38,13 +37,12 @@ def control_flow(code: Code) -> "nx.DiGraph[int]":
     return graph
 
 
-def chains(code: Code) -> Iterator[tuple[int, int, int]]:
-    """Yield every def-use edge: the maker, the reader, and the registers that carry the value."""
-    for block in code.flow.blocks:
-        for index in range(block.start, block.end):
-            # The stack pointer would tie every access to the prologue.
-            if reads := code.operations[index].reads & ~(1 << registers.STACK_POINTER):
-                yield from ((at, index, mask) for at, mask in code.definitions(index, reads).items() if at != ENTRY)
+def chains(code: Code, indices: range) -> Iterator[tuple[int, int, int]]:
+    """Yield the def-use edges among some instructions: the maker, the reader, and the registers between them."""
+    for index in indices:
+        # The stack pointer would tie every access to the prologue.
+        if reads := code.operations[index].reads & ~(1 << registers.STACK_POINTER):
+            yield from ((at, index, mask) for at, mask in code.definitions(index, reads).items() if at in indices)
 
 
 def live_registers(code: Code) -> "nx.DiGraph[int]":
@@ -61,5 +59,6 @@ def live_registers(code: Code) -> "nx.DiGraph[int]":
             pressure=(live & registers.GENERAL).bit_count(),
             line=position[-1][1] if position else None,
         )
-    graph.add_edges_from((addresses[a], addresses[b], {"registers": _names(mask)}) for a, b, mask in chains(code))
+    edges = chains(code, range(len(addresses)))
+    graph.add_edges_from((addresses[a], addresses[b], {"registers": _names(mask)}) for a, b, mask in edges)
     return graph

@@ -103,9 +103,6 @@ def dot(mapped: Mapped, indices: range) -> str:
             f", color={CAUSE_STYLES[owners[addresses[index]].cause]}, penwidth=2" if addresses[index] in owners else ""
         )
         lines.append(f"  n{addresses[index]:x} [label={_quoted(label)}{colour}];")
-    for maker, reader, mask in graphs.chains(code):
-        if maker in indices and reader in indices:
-            lines.append(
-                f"  n{addresses[maker]:x} -> n{addresses[reader]:x} [label={_quoted(registers.describe(mask))}];"
-            )
+    for maker, reader, mask in graphs.chains(code, indices):
+        lines.append(f"  n{addresses[maker]:x} -> n{addresses[reader]:x} [label={_quoted(registers.describe(mask))}];")
     return "\n".join([*lines, "}\n"])
