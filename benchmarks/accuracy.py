@@ -27,18 +27,24 @@ from diagnose.sass import listing
 from diagnose.sass.operation import LOCAL, SPILL_MARK
 
 SEED = 1
+_FIRST_WITH_MARKS = (12, 6)
 
 
 def sampled(path: str, options: Options, most: int | None) -> Iterator[tuple[Subject, Cubin]]:
-    """Yield cubins that use local memory, in a seeded random order."""
+    """Yield cubins that use local memory and would mark their spills, in a seeded random order."""
     units = [u for u in Discovery(options).of_path(path) if not u.arch or architectures.selects(options.archs, u.arch)]
     random.Random(SEED).shuffle(units)
     for unit in units:
         cubin = (subject := Subject(unit, options)).cubin
-        if cubin and architectures.number(cubin.arch) >= architectures.OLDEST_IN_CUDA_13 and _with_accesses(cubin):
+        if cubin and _would_mark(cubin) and _with_accesses(cubin):
             yield subject, cubin
             if most is not None and not (most := most - 1):
                 return
+
+
+def _would_mark(cubin: Cubin) -> bool:
+    release = tuple(map(int, (cubin.toolchain.release or "0").split(".")))
+    return release >= _FIRST_WITH_MARKS and architectures.number(cubin.arch) >= architectures.OLDEST_IN_CUDA_13
 
 
 def _with_accesses(cubin: Cubin) -> list[str]:

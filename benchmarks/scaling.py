@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.against_peers import WHY_LOCAL, measure
-from diagnose.binary.cubin import Cubin
+from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.inputs import tools
 
 RUNS = 1
@@ -17,7 +17,7 @@ GROWTH = 2  # the least that one function is larger than the one before
 def main() -> None:
     print("| Instructions | STL/LDL | why-local | Memory | `nvdisasm -c` | Memory |\n|--:|--:|--:|--:|--:|--:|")
     for path in sys.argv[1:] or sys.exit(__doc__):
-        chosen, functions = [], Cubin(Path(path).read_bytes()).functions
+        chosen, functions = list[FunctionFacts](), Cubin(Path(path).read_bytes()).functions
         for facts in sorted((facts for facts in functions if facts.local_accesses), key=lambda f: -f.instructions):
             if not chosen or facts.instructions * GROWTH <= chosen[-1].instructions:
                 chosen.append(facts)

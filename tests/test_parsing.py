@@ -30,6 +30,9 @@ def decode(text):
         ('BRX R4 -0x2bf50 (*"BRANCH_TARGETS .L_x_1,.L_x_2"*)', "R4-R5", ""),
         ("MOV R20, 32@lo((f + .L_x_0@srel))", "", "R20"),
         ("DMUL R2, R2, c[`(f.const_opt.0.8)]", "R2-R3", "R2-R3"),
+        ("LDC R4, c[R6+`((f.const_opt.244.256 + -0x8000))]", "R6", "R4"),
+        ("HFMA2 R7, R11, c[0x0] [0x170].H0_H0, R8", "R8 R11", "R7"),
+        ("USYNCS.EXCH.64 URZ, [UR12], UR10", "UR10-UR12", ""),
         ("UIADD3.X UR5, ~URZ, UR6, URZ, UP0, !UPT", "UP0 UR6", "UR5"),
         ("BRA.U !UP0, `(.L_x_3)", "UP0", ""),
         ("FSETP.GTU.FTZ.AND P0, PT, |R0|.reuse, +INF , PT", "R0", "P0"),
@@ -65,6 +68,7 @@ def test_our_model_agrees_with_the_marks_of_plr(arch):
     text = "".join(listing(path, "nvdisasm", "-c", "-plr") for path in paths)
     ours, theirs = ([op for s in reader.read(text, use_marks=use) for op in s.operations] for use in (False, True))
     assert len(ours) > 500
+    assert not [line for section in reader.read(text) for line in section.unparsed]
     assert {operation.name for operation in ours} <= effects.KNOWN
     differing = [a.text for a, b in zip(ours, theirs, strict=True) if (a.reads, a.writes) != (b.reads, b.writes)]
     # From sm_100, -plr leaves out the fourth channel of a texture fetch, though later code reads it.

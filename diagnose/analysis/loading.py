@@ -31,29 +31,35 @@ def from_cubin(
 ) -> Iterator[Loaded]:
     grammar.parser()  # loads while nvdisasm runs
     table, modules = cubin.address_table(), cubin.embedded_ptx()
-    remaining = {facts.symbol: facts for facts in wanted}
+    remaining, novel = {facts.symbol: facts for facts in wanted}, dict[str, Loaded]()
     for section in listing.read(run.text(), cubin.arch):
         if facts := remaining.pop(section.symbol, None):
             if len(section.operations) + len(section.unparsed) < facts.instructions or not section.operations:
                 raise ToolError(f"nvdisasm printed only part of {facts.symbol}")
-            if not effects.KNOWN.issuperset([operation.name for operation in section.operations]):
-                _take_marks(section, cubin, path, facts, options)
             own_ptx, parameters = ptx.find_function(modules, facts.symbol), cubin.parameter_offsets(facts.symbol)
             callers = frozenset() if facts.is_kernel else cubin.callers_of(facts.symbol)
             context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers)
-            yield Loaded(section, facts, context)
+            if effects.KNOWN.issuperset([operation.name for operation in section.operations]):
+                yield Loaded(section, facts, context)
+            else:
+                novel[facts.symbol] = Loaded(section, facts, context)
+    if novel:
+        _take_marks(novel, cubin, path, options)
+        yield from novel.values()
     if remaining:
         raise ToolError(f"nvdisasm did not print {next(iter(remaining))}")
 
 
-def _take_marks(section: Section, cubin: Cubin, path: Path, facts: FunctionFacts, options: Options) -> None:
-    """For an opcode that is new to us, ask nvdisasm what it reads and writes."""
+def _take_marks(novel: dict[str, Loaded], cubin: Cubin, path: Path, options: Options) -> None:
+    """For functions with an opcode that is new to us, ask nvdisasm what their instructions read and write."""
+    indices = [loaded.facts.symbol_index for loaded in novel.values()]
     try:
-        text = Disassembly(path, cubin.arch, [facts.symbol_index], ["-plr", "-lrm", "narrow"], options).text()
+        text = Disassembly(path, cubin.arch, indices, ["-plr", "-lrm", "narrow"], options).text()
     except ToolError:
         return  # -plr refuses old cubins; the first operand is then taken as the result
     for marked in listing.read(text, cubin.arch):
-        if marked.symbol == section.symbol:
+        if marked.symbol in novel:
+            section = novel[marked.symbol].section
             by_address = dict(zip(marked.addresses, marked.operations, strict=True))
             for index, (address, own) in enumerate(zip(section.addresses, section.operations, strict=True)):
                 if shown := by_address.get(address):

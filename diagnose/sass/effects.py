@@ -36,7 +36,7 @@ _PLAIN = _names(
     FSWZADD GETLMEMBASE HADD2 HFMA2 HMNMX2 HMUL2 HSET2 I2FP I2IP IABS IADD IADD3 IDP IMAD IMNMX IMUL LDGSTS LDSM LEA
     LEPC MOV MOVM MUFU P2R POPC PRMT R2P REDUX RPCMOV S2R S2UR SEL SGXT SHF STSM SYNCS UBMSK UBREV UF2FP UFADD UFFMA
     UFLO UFMNMX UFMUL UFSEL UI2FP UIABS UIADD3 UIMAD UIMNMX ULEA ULEPC UMOV UP2UR UPOPC UPRMT UR2UP USEL USETMAXREG
-    USGXT USHF UVIADD UVIMNMX VABSDIFF VABSDIFF4 VHMNMX VIADD VIADDMNMX VIMNMX VIMNMX3 VOTE VOTEU"""
+    USGXT USHF USYNCS UVIADD UVIMNMX VABSDIFF VABSDIFF4 VHMNMX VIADD VIADDMNMX VIMNMX VIMNMX3 VOTE VOTEU"""
 )
 KNOWN = frozenset().union(
     _NO_RESULT,
@@ -139,7 +139,7 @@ def _widths(name: str, modifiers: list[str], kinds: list[str], results: int, sm:
         return dict.fromkeys(data, 2)
     if name == "MATCH":
         return dict.fromkeys(data[-1:], 2 if "U64" in modifiers else 1)
-    if name == "SYNCS":
+    if name in ("SYNCS", "USYNCS"):
         return _barrier_widths(modifiers, data, results)
     if name in ("FADD2", "FMUL2", "FFMA2"):
         return {0: 2}

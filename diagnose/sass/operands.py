@@ -105,7 +105,7 @@ def _address(node: Tree[Token]) -> _Filler:
     kind = found["DESCRIPTOR"][0].rstrip("[") if "DESCRIPTOR" in found else str(node.data)
     fillers = [_FILLER_MAKERS[child.data](child) for child in children]
     # `c[bank][…]` and `desc[UR4][…]` open with a part that is not added to the address.
-    prefix = fillers.pop(0) if kind in ("constant", "described") else None
+    prefix = fillers.pop(0) if "NEXT_BRACKET" in found else None
     kind = "memory" if kind == "described" else kind
     negated = "MINUS" in found or "NOT" in found
 
@@ -126,7 +126,7 @@ def _address(node: Tree[Token]) -> _Filler:
                     upper |= 2 << term.register
         if prefix:
             opening = prefix(values)
-            bank, name = opening.value if opening.kind == "number" else -1, name or opening.name
+            bank = opening.value if opening.kind == "number" else -1
             mask |= opening.mask * 0b11
         return Operand(kind, first, mask, offset, negated, name, bank, second, upper)
 

@@ -22,6 +22,11 @@ KERNEL surfaces(cudaSurfaceObject_t s, int n) {
   surf1Dwrite(surf1Dread<int>(s, T * 4) + 1, s, T * 4);
 }
 
+KERNEL halves(__half2* h, __half scale, __half limit) {
+  const __half2 x = __hfma2(h[T], __half2half2(scale), h[T + 32]);
+  h[T] = __hbgt2(x, __half2half2(limit)) ? x : __hmul2(x, __half2half2(scale));
+}
+
 KERNEL atomics(int* i, unsigned long long* u, double* d, __half2* h, float* f) {
   __shared__ unsigned long long wide[32];
   __shared__ int narrow[32];
