@@ -1,6 +1,7 @@
 """Run batches: one in this process, several in worker processes that end with us."""
 
 import itertools
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -36,10 +37,8 @@ def run(tasks: Iterator[Task], jobs: int) -> None:
 
 
 def _end_worker(*_: object) -> None:
-    import os
-
-    with tools.stopped():
-        os._exit(1)
+    tools.kill_all()
+    os._exit(1)
 
 
 def _start_worker(scratch: str) -> None:

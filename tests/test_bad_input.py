@@ -5,6 +5,7 @@ import random
 import signal
 import struct
 import subprocess
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -146,6 +147,16 @@ def test_an_interrupt_leaves_no_process_or_file(jobs, ending):
         assert (run.wait(30), run.stderr.read()) == (128 + ending, b"")
     wait_for(lambda: not any(map(is_running, Path("pids").read_text().split())))
     assert os.listdir("tmp") == []
+
+
+def test_a_worker_ends_even_while_it_waits_for_a_tool():
+    program = """if True:
+        from diagnose import scheduler
+        from diagnose.inputs import tools
+        scheduler._start_worker(".")
+        tools.Process(["sh", "-c", "exec >&- 2>&-; sleep 0.2; kill $PPID; exec sleep 60"])._child.wait()
+    """
+    assert subprocess.run([sys.executable, "-c", program], timeout=30).returncode == 1
 
 
 def test_a_killed_worker_is_reported():

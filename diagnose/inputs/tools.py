@@ -103,11 +103,14 @@ class Process:
             raise ToolError(f"{self.name} failed: {complaint(err) or f'exit status {status}'}")
         return (out or "") + err
 
-    def stop(self) -> None:
+    def kill(self) -> None:
         if self._child.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._child.pid, signal.SIGKILL)
-            self._child.wait()
+
+    def stop(self) -> None:
+        self.kill()
+        self._child.wait()
         _running.discard(self)
 
 
@@ -115,6 +118,13 @@ def complaint(log: str) -> str:
     """Pick the line of a tool's log that says what went wrong."""
     lines = [" ".join(line.split()) for line in log.splitlines() if line.strip()]
     return next((line for line in lines if re.search(r"\b(error|fatal)\b", line)), lines[-1] if lines else "")
+
+
+def kill_all() -> None:
+    """Safe in a signal handler: waiting would need a lock that the interrupted code may hold."""
+    _stopping.set()
+    for process in list(_running):
+        process.kill()
 
 
 @contextlib.contextmanager
