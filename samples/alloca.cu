@@ -1,4 +1,5 @@
 // A size known only at run time moves the stack pointer itself.
+#include <alloca.h>
 extern "C" __global__ void with_alloca(const float* in, float* out, int n) {
   const int t = blockIdx.x * blockDim.x + threadIdx.x;
   const int count = min(n, 8);

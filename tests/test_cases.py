@@ -119,3 +119,16 @@ def test_jump_tables_keep_their_targets():
     code = diagnose.diagnose("k.cu").functions[0].analysed_code()
     jumps = code.where("BRX", "BRXU")
     assert jumps and all("BRANCH_TARGETS" in code.operations[at].annotation for at in jumps)
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
+def test_alloca_shows_with_no_frame_and_no_local_access(arch):
+    Path("k.cu").write_text(
+        """extern __device__ void fill(float*, int);
+        __global__ void handed_over(int n) { fill(static_cast<float*>(alloca(n * sizeof(float))), n); }
+        __global__ void clean(float* x) { fill(x, 1); }"""
+    )
+    path = cubin(Path("k.cu").absolute(), "-rdc=true", arch=arch)
+    assert sum(facts.uses_local_memory for facts in Cubin(path.read_bytes()).functions) == 1
+    for given in (path, listing(path, "nvdisasm", "-c", "-g").encode()):
+        assert [(f.reason, f.location.line) for f in diagnose.diagnose(given).findings] == [("alloca", 2)]

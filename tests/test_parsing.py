@@ -119,6 +119,12 @@ def test_a_listing_reads_the_same_however_it_was_saved(command, saved):
     assert (causes(report), report.problems) == (causes(diagnose.diagnose(text.encode())), [])
 
 
+def test_code_that_uses_r1_for_data_has_no_frame():
+    lines = ["S2R R1, SR_TID.X", "IADD3 R1, R1, -0x10, RZ", "LOP3.LUT R1, R1, 0xfffffff0, RZ, 0xc0, !PT", "EXIT"]
+    report = diagnose.diagnose("".join(f"/*{16 * at:04x}*/ {line} ;\n" for at, line in enumerate(lines)).encode())
+    assert (report.findings, report.functions[0].frame_bytes) == ([], 0)
+
+
 def test_an_unparsed_line_and_a_cut_listing_are_reported():
     text = listing(sample("three_causes"), "nvdisasm", "-c")
     report = diagnose.diagnose(text.replace("FFMA R", "FFMA %R", 1).encode())

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from diagnose import architectures
 from diagnose.analysis import calling
 from diagnose.analysis.code import Context
 from diagnose.binary import ptx
@@ -14,6 +15,7 @@ from diagnose.sass import effects, grammar, listing
 from diagnose.sass.disassembler import Disassembly
 from diagnose.sass.listing import Section
 from diagnose.sass.operation import LOCAL, SPILL_MARK
+from diagnose.sass.registers import GENERAL
 
 _PROLOGUE = 64  # instructions within which a kernel sets its stack pointer
 
@@ -73,22 +75,31 @@ def facts_in_listing(section: Section, *, marks_are_kept: bool = False) -> Funct
     if is_kernel is None:
         is_kernel = any(op.writes == calling.STACK and not op.reads for op in operations[:_PROLOGUE])
     end = next((section.labels.get(name, 0) for name in section.functions if name != section.symbol), len(operations))
-    own = operations[
-        : end if section.functions else next((i for i, op in enumerate(operations) if op.text == "EXIT"), end)
-    ]
+    if not section.functions:
+        end = next((index for index, operation in enumerate(operations) if operation.text == "EXIT"), end)
+    moves = {index: op for index, op in enumerate(operations) if op.writes == calling.STACK}
+    moves = moves if _has_stack_pointer(section) else {}
     return FunctionFacts(
         section.symbol,
         is_kernel=is_kernel,
         instructions=len(operations),
         local_accesses=sum([operation.name in LOCAL for operation in operations]),
         registers=section.registers,
-        frame_bytes=next(
-            (size for op in own if op.writes == calling.STACK and (size := calling.frame_opened_by(op))), 0
-        ),
+        frame_bytes=next((size for at, op in moves.items() if at < end and (size := calling.frame_opened_by(op))), 0),
+        moves_stack=any(operation.reads & GENERAL for operation in moves.values()),
         spill_marks=frozenset(
             [at for at, op in zip(section.addresses, operations, strict=True) if op.annotation == SPILL_MARK]
         ),
         marks_are_kept=marks_are_kept,
+    )
+
+
+def _has_stack_pointer(section: Section) -> bool:
+    """R1 comes from the caller or from the driver's constants, except in hand-written code that uses it for data."""
+    first = next((operation for operation in section.operations if operation.writes & calling.STACK), None)
+    parameters = architectures.lookup(section.arch or architectures.DEFAULT).parameters
+    return first is not None and (
+        bool(first.reads & calling.STACK) or any(o.bank == 0 and o.value < parameters for o in first.sources)
     )
 
 

@@ -20,6 +20,8 @@ _OLD_ARCH_SPECIFIC = 0x800
 # The low 12 bits of an instruction are its opcode: 0x387 and 0x987 are STL, 0x983 is LDL.
 _LOW_BYTES = bytes({0x87: 0b01, 0x83: 0b10}.get(byte, 0) for byte in range(256))
 _HIGH_NIBBLES = bytes({0x3: 0b01, 0x9: 0b11}.get(byte & 0xF, 0) for byte in range(256))
+# MOV, IADD3, LEA, LOP3, IMAD, IADD and VIADD, but not from a constant. The third byte is the result's register.
+_ARITHMETIC, _FROM_CONSTANT = frozenset({0x02, 0x10, 0x11, 0x12, 0x24, 0x35, 0x36}), (0x6, 0xA)
 _PER_CUBIN = frozenset({attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE, attributes.REGISTER_COUNT})
 _PER_FUNCTION = frozenset(
     {
@@ -50,6 +52,7 @@ class FunctionFacts(NamedTuple):
     local_accesses: int = 0
     registers: int | None = None
     frame_bytes: int = 0
+    moves_stack: bool = False  # `alloca` does so with no frame, and may need no STL or LDL
     stack_bytes: int | None = None
     unbounded_stack: bool = False
     register_cap: int | None = None
@@ -61,7 +64,7 @@ class FunctionFacts(NamedTuple):
 
     @property
     def uses_local_memory(self) -> bool:
-        return bool(self.local_accesses or self.frame_bytes or self.spill_marks)
+        return bool(self.local_accesses or self.frame_bytes or self.moves_stack or self.spill_marks)
 
 
 class Toolchain(NamedTuple):
@@ -70,8 +73,12 @@ class Toolchain(NamedTuple):
     debug: bool = False
 
 
-def count_local_accesses(code: memoryview) -> int:
-    raw = code.tobytes()
+def _moves_stack(raw: bytes) -> bool:
+    starts = (found.start() * INSTRUCTION_BYTES for found in re.finditer(b"\x01", raw[2::INSTRUCTION_BYTES]))
+    return any(raw[at] in _ARITHMETIC and raw[at + 1] & 0xF not in _FROM_CONSTANT for at in starts)
+
+
+def _count_local_accesses(raw: bytes) -> int:
     low = int.from_bytes(raw[0::INSTRUCTION_BYTES].translate(_LOW_BYTES), "little")
     high = int.from_bytes(raw[1::INSTRUCTION_BYTES].translate(_HIGH_NIBBLES), "little")
     return (low & high).bit_count()
@@ -134,7 +141,7 @@ class Cubin:
         return functions
 
     def _facts(self, section: elf.Section, index: int, stated: dict[int, int]) -> FunctionFacts:
-        symbol, code = self._symbols[index], self._elf.contents(section)
+        symbol, code = self._symbols[index], self._elf.contents(section).tobytes()
         if len(code) % INSTRUCTION_BYTES:
             raise InputError(f"corrupt: {section.name} does not hold whole instructions")
         marks, limits = set[int](), {}
@@ -154,9 +161,10 @@ class Cubin:
             symbol_index=index,
             is_kernel=bool(symbol.other & _KERNEL),
             instructions=len(code) // INSTRUCTION_BYTES,
-            local_accesses=count_local_accesses(code),
+            local_accesses=_count_local_accesses(code),
             registers=stated.get(attributes.REGISTER_COUNT) or section.info >> 24 or None,
             frame_bytes=stated.get(attributes.FRAME_SIZE, 0),
+            moves_stack=stack != 0 and _moves_stack(code),  # code with no stack at all may use R1 for anything
             stack_bytes=None if stack == attributes.UNBOUNDED else stack,
             unbounded_stack=stack == attributes.UNBOUNDED,
             register_cap=limits.get(attributes.REGISTER_CAP),

@@ -13,8 +13,10 @@ from diagnose.inputs import tools
 
 _ARCH_OPTION = re.compile(r"(-arch|--gpu-architecture|-code|--gpu-code|-gencode|--generate-code)(=.*)?")
 _DEBUG = {"-G", "--device-debug"}
-# NVRTC declares what kernels use from these by itself, but has no such files.
+# NVRTC has no such files, though it declares most of what kernels use from them by itself.
 _HOST_HEADERS = {
+    "alloca.h": "#define alloca(bytes) [](size_t n) { void* at; "
+    'asm volatile("alloca.u64 %0, %1, 16; cvta.local.u64 %0, %0;" : "=l"(at) : "l"(n)); return at; }(bytes)\n',
     **dict.fromkeys(["cstdio", "stdio.h", "cstdlib", "stdlib.h", "cmath", "math.h", "cstddef", "stddef.h"], ""),
     **dict.fromkeys(["cassert", "assert.h"], "#ifdef NDEBUG\n#undef assert\n#define assert(e) ((void)0)\n#endif\n"),
     **dict.fromkeys(
