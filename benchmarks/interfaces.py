@@ -21,6 +21,8 @@ def commands(path: str, scratch: Path) -> dict[str, list[str]]:
     report, saved, listing = diagnose.diagnose(path), scratch / "saved.json", scratch / "listing.sass"
     saved.write_text(report.to_json(), encoding="utf-8")
     listing.write_bytes(subprocess.check_output([tools.find("nvdisasm"), "-c", "-gi", path]))
+    other = scratch / "other.cubin"
+    other.write_bytes(Path(path).read_bytes() + b"\0")  # identical cubins would be analysed once
     worst = max((f for f in report.functions if f.findings), key=lambda function: function.findings[0].weight)
     kernel, api = ["--kernel", worst.symbol], "import diagnose, sys; report = diagnose.diagnose(sys.argv[1])"
     words = {
@@ -31,7 +33,7 @@ def commands(path: str, scratch: Path) -> dict[str, list[str]]:
         "`--baseline`": [path, "--baseline", str(saved)],
         "A saved listing": [str(listing)],
         "`diff` of saved reports": ["diff", str(saved), str(saved)],
-        "`diff` of cubins": ["diff", path, path],
+        "`diff` of cubins": ["diff", path, str(other)],
         "`annotate`": ["annotate", path],
         "`live` of the worst kernel": ["live", path, *kernel],
         "The same as DOT": ["live", path, *kernel, "--format", "dot"],
