@@ -28,6 +28,7 @@ class Subject:
         self._unit, self.options, self.build = unit, options, unit.build
         self.source = unit.source
         self.loaded: dict[str, Loaded] = {}
+        self._analysed: dict[str, Code] = {}
         self.has_line_info = False
 
     @functools.cached_property
@@ -46,7 +47,8 @@ class Subject:
 
         if missing := {symbol for symbol in symbols if symbol not in self.loaded}:
             self.loaded |= {loaded.facts.symbol: loaded for loaded in self._load(missing)}
-        return [Code(*self.loaded[symbol]) for symbol in symbols]
+        self._analysed |= {symbol: Code(*self.loaded[symbol]) for symbol in symbols if symbol not in self._analysed}
+        return [self._analysed[symbol] for symbol in symbols]
 
     def _load(self, symbols: set[str]) -> "list[Loaded]":
         from diagnose.analysis import loading
