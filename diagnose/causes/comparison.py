@@ -77,16 +77,20 @@ def _pair(olds: list[Occurrence], news: list[Occurrence]) -> Iterator[Change]:
     """A function may stand in several modules (an object and its library). Each copy is held to the nearest old one."""
     old_copies, kept = _copies(olds) or [[]], set[tuple[str, str]]()
     for copy in _copies(news):
-        tried: list[list[Change]] = []
-        for old_copy in old_copies:
-            tried.append(list(_pair_one_copy(old_copy, copy)))
-            if len(old_copy) == len(copy) and not any(_distance(tried[-1])):
-                tried = tried[-1:]
-                break
-        nearest = min(tried, key=_distance)
+        nearest = _against_nearest(old_copies, copy)
         kept.update((change.old.function.symbol, change.old.finding.fingerprint) for change in nearest if change.old)
         yield from nearest
     yield from (Change("gone", old, None) for old in olds if (old.function.symbol, old.finding.fingerprint) not in kept)
+
+
+def _against_nearest(old_copies: list[list[Occurrence]], copy: list[Occurrence]) -> list[Change]:
+    tried = []
+    for old_copy in old_copies:
+        changes = list(_pair_one_copy(old_copy, copy))
+        if len(old_copy) == len(copy) and not any(_distance(changes)):
+            return changes
+        tried.append(changes)
+    return min(tried, key=_distance)
 
 
 def _distance(changes: list[Change]) -> list[int]:
