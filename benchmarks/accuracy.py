@@ -14,17 +14,17 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from diagnose import architectures, pipeline
 from diagnose.analysis import frame, roles
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.subject import Subject
 from diagnose.binary.cubin import Cubin
-from diagnose.inputs import tools
+from diagnose.engine import pipeline
 from diagnose.inputs.discover import Discovery
 from diagnose.model import CAUSE_OF
-from diagnose.options import Options
+from diagnose.model.options import Options
 from diagnose.sass import listing
 from diagnose.sass.operation import LOCAL, SPILL_MARK
+from diagnose.toolchain import architectures, tools
 
 SEED = 1
 _FIRST_WITH_MARKS = (12, 6)
@@ -61,7 +61,9 @@ def count_roles(path: str, options: Options, most: int | None) -> Counter[str]:
                 operation._replace(annotation="") if operation.annotation == SPILL_MARK else operation
                 for operation in section.operations
             ]
-            blind = Code(section, code.facts._replace(spill_marks=frozenset(), marks_are_kept=False), code.context)
+            blind = AnalysedCode(
+                section, code.facts._replace(spill_marks=frozenset(), marks_are_kept=False), code.context
+            )
             found = frame.Layout(blind).roles
             for at in blind.where(*LOCAL):
                 counts.update(

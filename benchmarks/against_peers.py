@@ -17,7 +17,8 @@ from pathlib import Path
 
 import psutil
 
-from diagnose.inputs import elf, tools
+from diagnose.inputs import elf
+from diagnose.toolchain import tools
 
 WHY_LOCAL = str(Path(sys.executable).with_name("why-local"))
 _SAMPLE_SECONDS = 0.02

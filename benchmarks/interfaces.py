@@ -11,7 +11,7 @@ from pathlib import Path
 
 import diagnose
 from benchmarks.against_peers import WHY_LOCAL, run
-from diagnose.inputs import tools
+from diagnose.toolchain import tools
 
 RUNS = 3
 FORMATS = ("json", "html", "sarif", "markdown", "gcc")

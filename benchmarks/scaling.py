@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.against_peers import WHY_LOCAL, measure
 from diagnose.binary.cubin import Cubin, FunctionFacts
-from diagnose.inputs import tools
+from diagnose.toolchain import tools
 
 RUNS = 1
 GROWTH = 2  # the least that one function is larger than the one before

@@ -15,11 +15,10 @@ from typing import Any
 from cuda.bindings import driver
 
 import diagnose
-from diagnose import architectures
-from diagnose.inputs import compilers
 from diagnose.model import CAUSE_OF
 from diagnose.report import lessons
 from diagnose.report.lessons import Lesson
+from diagnose.toolchain import architectures, compilers
 
 THREADS = 3 << 20  # a multiple of every block size
 PASSES = 32  # `n`, the trip count that the cost estimate assumes for a loop without a constant bound

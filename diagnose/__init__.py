@@ -9,7 +9,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from diagnose.errors import DiagnoseError, InputError, ToolError
+from diagnose.model.errors import DiagnoseError, InputError, ToolError
 
 if TYPE_CHECKING:
     from diagnose.api import assert_no_local_memory, diagnose

@@ -1,5 +1,5 @@
 import sys
 
-from diagnose.cli import main
+from diagnose.cli.main import main
 
 sys.exit(main())

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from diagnose import model, pipeline
-from diagnose.causes import comparison
-from diagnose.errors import InputError
+from diagnose import model
+from diagnose.compare import comparison
+from diagnose.engine import pipeline
 from diagnose.inputs import kernel_objects
 from diagnose.model import Report
-from diagnose.options import Options
+from diagnose.model.errors import InputError
+from diagnose.model.options import Options
 
 Names = str | Iterable[str]
 

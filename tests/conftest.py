@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from diagnose.inputs import tools
+from diagnose.toolchain import tools
 
 # Expected answers depend on the compiler, so the wheel's comes before any toolkit on the machine.
 os.environ["PATH"] = os.pathsep.join([*map(str, tools.wheel_folders("bin")), os.environ["PATH"]])

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from diagnose.binary.cubin import Cubin
-from diagnose.inputs import compilers, tools
+from diagnose.toolchain import compilers, tools
 
 ROOT = Path(__file__).parent.parent
 SAMPLES, CASES, KERNELS = ROOT / "samples", ROOT / "tests/cases", ROOT / "tests/kernels"

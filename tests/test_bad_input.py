@@ -17,7 +17,7 @@ from support import COMMAND, KERNELS, as_json, cubin, listing, refusal, sample, 
 import diagnose
 from diagnose.binary.cubin import Cubin
 from diagnose.inputs import discover, elf, limits
-from diagnose.options import Options
+from diagnose.model.options import Options
 
 
 def entry(data, full_size=None):
@@ -151,8 +151,8 @@ def test_an_interrupt_leaves_no_process_or_file(jobs, ending):
 
 def test_a_worker_ends_even_while_it_waits_for_a_tool():
     program = """if True:
-        from diagnose import scheduler
-        from diagnose.inputs import tools
+        from diagnose.engine import scheduler
+        from diagnose.toolchain import tools
         scheduler._start_worker(".")
         tools.Process(["sh", "-c", "exec >&- 2>&-; sleep 0.2; kill $PPID; exec sleep 60"])._child.wait()
     """

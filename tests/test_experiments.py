@@ -25,8 +25,7 @@ from support import (
 )
 
 import diagnose
-from diagnose import architectures
-from diagnose.inputs import tools
+from diagnose.toolchain import architectures, tools
 
 
 def verified(path):
@@ -81,8 +80,8 @@ def test_a_binary_that_the_ptx_does_not_reproduce_is_said_to_differ():
 
 
 def test_experiments_stop_at_the_time_limit():
-    from diagnose import pipeline
-    from diagnose.options import Options
+    from diagnose.engine import pipeline
+    from diagnose.model.options import Options
 
     report = diagnose.diagnose(sample("launch_bounds"))
     pipeline.verify(report, Options(verify_timeout=0))

@@ -12,8 +12,9 @@ import pytest
 from support import SAMPLES, as_json, built_here, causes, listing, needs_gcc, refusal, sample, tool, why_local
 
 import diagnose
-from diagnose.inputs import compile_database, discover, tools
-from diagnose.options import Options
+from diagnose.inputs import compile_database, discover
+from diagnose.model.options import Options
+from diagnose.toolchain import tools
 
 SOURCE = SAMPLES / "three_causes.cu"
 TWO_ARCHS = ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90a,code=sm_90a"]

@@ -5,8 +5,8 @@ import ast
 import pytest
 from support import ROOT
 
-ORDER = """errors shipped options architectures model inputs binary sass analysis causes experiments report
-    worker diagnosis scheduler pipeline profiling api commands cli __main__ __init__""".split()  # noqa: SIM905
+ORDER = """model toolchain inputs binary sass analysis source causes fixes report
+    compare engine api cli __main__ __init__""".split()  # noqa: SIM905
 # A report offers its own text and graphs, and a worker loads the analysis late. These import inside a function.
 LATE = {"model": {"analysis", "report"}, "worker": {"diagnosis"}}
 

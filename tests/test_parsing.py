@@ -6,7 +6,7 @@ import pytest
 from support import KERNELS, causes, cubin, listing, sample
 
 import diagnose
-from diagnose.binary import names
+from diagnose.model import names
 from diagnose.sass import effects, registers
 from diagnose.sass import listing as reader
 from diagnose.sass.operation import Decoder

@@ -62,7 +62,7 @@ class Addresses:
         for root in routine.blocks:
             if root.order and root in states:
                 continue
-            # Code that nothing is seen to reach still runs with the frame open.
+            # AnalysedCode that nothing is seen to reach still runs with the frame open.
             states.setdefault(root, {STACK_POINTER: self._on_entry.moved(-routine.frame_bytes)})
             queue, queued = [root.order], {root.order}
             while queue:

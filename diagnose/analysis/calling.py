@@ -2,7 +2,7 @@
 
 from diagnose.analysis.flow import Flow, Routine
 from diagnose.analysis.pointers import ADDITIONS
-from diagnose.binary import names
+from diagnose.model import names
 from diagnose.sass import registers
 from diagnose.sass.operation import Operation
 from diagnose.sass.registers import STACK_POINTER

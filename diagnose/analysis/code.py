@@ -4,18 +4,18 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from diagnose import architectures
 from diagnose.analysis import calling
 from diagnose.analysis.addresses import Addresses, Escape
 from diagnose.analysis.definitions import definitions, only_definition
 from diagnose.analysis.flow import Flow, Routine
 from diagnose.analysis.liveness import Liveness
 from diagnose.analysis.values import constant_in
-from diagnose.binary import names
 from diagnose.binary.cubin import FunctionFacts, Toolchain
 from diagnose.binary.ptx import PtxFunction
+from diagnose.model import names
 from diagnose.sass.listing import Position, Section
 from diagnose.sass.registers import GENERAL
+from diagnose.toolchain import architectures
 
 RESERVED_REGISTERS = 2  # ptxas counts two more than the code names
 ADDRESS_TABLE_BANK = 4
@@ -32,7 +32,7 @@ class Context(NamedTuple):
     leads_back: frozenset[str] = frozenset()  # separately compiled callees that may call this function again
 
 
-class Code:
+class AnalysedCode:
     def __init__(self, section: Section, facts: FunctionFacts, context: Context) -> None:
         self.section, self.facts, self.context = section, facts, context
         self.gpu = architectures.lookup(section.arch or architectures.DEFAULT)

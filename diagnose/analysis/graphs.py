@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.sass import registers
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ def _names(mask: int) -> list[str]:
     return [registers.name(register) for register in registers.members(mask)]
 
 
-def control_flow(code: Code) -> "nx.DiGraph[int]":
+def control_flow(code: AnalysedCode) -> "nx.DiGraph[int]":
     import networkx as nx
 
     graph: nx.DiGraph[int] = nx.DiGraph(name=code.section.symbol)
@@ -37,7 +37,7 @@ def control_flow(code: Code) -> "nx.DiGraph[int]":
     return graph
 
 
-def chains(code: Code, indices: range) -> Iterator[tuple[int, int, int]]:
+def chains(code: AnalysedCode, indices: range) -> Iterator[tuple[int, int, int]]:
     """Yield the def-use edges among some instructions: the maker, the reader, and the registers between them."""
     for index in indices:
         # The stack pointer would tie every access to the prologue.
@@ -45,7 +45,7 @@ def chains(code: Code, indices: range) -> Iterator[tuple[int, int, int]]:
             yield from ((at, index, mask) for at, mask in code.definitions(index, reads).items() if at in indices)
 
 
-def live_registers(code: Code) -> "nx.DiGraph[int]":
+def live_registers(code: AnalysedCode) -> "nx.DiGraph[int]":
     import networkx as nx
 
     graph: nx.DiGraph[int] = nx.DiGraph(name=code.section.symbol)

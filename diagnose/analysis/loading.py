@@ -4,24 +4,24 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from diagnose import architectures
 from diagnose.analysis import calling
 from diagnose.analysis.code import Context
 from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
-from diagnose.errors import ToolError
-from diagnose.options import Options
+from diagnose.model.errors import ToolError
+from diagnose.model.options import Options
 from diagnose.sass import effects, grammar, listing
-from diagnose.sass.disassembler import Disassembly
 from diagnose.sass.listing import Section
 from diagnose.sass.operation import LOCAL, SPILL_MARK
 from diagnose.sass.registers import GENERAL
+from diagnose.toolchain import architectures
+from diagnose.toolchain.disassembler import Disassembly
 
 _PROLOGUE = 64  # instructions within which a kernel sets its stack pointer
 
 
 class Loaded(NamedTuple):
-    """What `Code` is made from."""
+    """What `AnalysedCode` is made from."""
 
     section: Section
     facts: FunctionFacts

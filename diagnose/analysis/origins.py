@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from diagnose.analysis import pointers, values
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Block, Loop
 from diagnose.analysis.frame import Layout
@@ -32,13 +32,13 @@ class Trace:
 
 
 class Tracer:
-    def __init__(self, code: Code, layout: Layout) -> None:
+    def __init__(self, code: AnalysedCode, layout: Layout) -> None:
         self._code, self._layout = code, layout
         self._spill_stores: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for touch in layout.spills:
-            if touch.is_store:
-                self._spill_stores[touch.frame, touch.offset].append(touch.at)
-        self._refills = {touch.at: (touch.frame, touch.offset) for touch in layout.spills if not touch.is_store}
+        for access in layout.spills:
+            if access.is_store:
+                self._spill_stores[access.frame, access.offset].append(access.at)
+        self._refills = {access.at: (access.frame, access.offset) for access in layout.spills if not access.is_store}
         self._inputs: dict[tuple[int, int], dict[int, int]] = {}
 
     def trace(self, index: int, wanted: int, most_steps: int = _MOST_STEPS) -> Trace:

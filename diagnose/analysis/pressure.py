@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.sass.listing import Position
 
 
-def curve(code: Code) -> list[int]:
+def curve(code: AnalysedCode) -> list[int]:
     """Return how many general registers are live before each instruction."""
     return [count for block in code.flow.blocks for count in code.liveness.pressure(block)]
 
 
-def by_line(code: Code, shown: Callable[[str], str]) -> dict[tuple[str, int], int]:
+def by_line(code: AnalysedCode, shown: Callable[[str], str]) -> dict[tuple[str, int], int]:
     """Return the peak of each source line. An instruction counts for every line of its inline chain."""
     peaks: dict[Position, int] = {}
     for position, count in zip(code.section.positions, curve(code), strict=True):
@@ -24,7 +24,7 @@ def by_line(code: Code, shown: Callable[[str], str]) -> dict[tuple[str, int], in
     return lines
 
 
-def last_instruction(code: Code) -> int:
+def last_instruction(code: AnalysedCode) -> int:
     """Return the index past the last instruction that is not padding."""
     end = len(code.operations)
     while end > 1 and code.operations[end - 1].name == "NOP":

@@ -9,20 +9,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from diagnose import architectures
 from diagnose.analysis import calling
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.pointers import Pointer
 from diagnose.sass.operation import LOCAL, SPILL_MARK, Operation
 from diagnose.sass.registers import STACK_POINTER, ZERO
+from diagnose.toolchain import architectures
 
 SPILL, SAVE, DATA = "spill", "save", "data"
 _LEAST_FILL = 0.75  # of its registers, live at the peak of a function that spills
 
 
-class Touch(NamedTuple):
+class StackAccess(NamedTuple):
     """One instruction that reads or writes the stack."""
 
     at: int
@@ -42,7 +42,7 @@ class Touch(NamedTuple):
         return self.offset + self.size
 
 
-def touches(code: Code) -> list[Touch]:
+def accesses(code: AnalysedCode) -> list[StackAccess]:
     found, has_frame_pointer = [], bool(code.addresses.moves_stack)
     for at, pointer in sorted(code.addresses.accesses.items()):
         operation = code.operations[at]
@@ -51,61 +51,61 @@ def touches(code: Code) -> list[Touch]:
             frame, offset = min(pointer.places)
             from_stack = address.register == STACK_POINTER or (has_frame_pointer and not any(pointer[1:]))
             direct = from_stack and address.second == ZERO and operation.name in LOCAL
-        found.append(Touch(at, operation, pointer, frame, offset, operation.access_bytes, direct))
+        found.append(StackAccess(at, operation, pointer, frame, offset, operation.access_bytes, direct))
     return found
 
 
-def marked_spills(code: Code) -> set[int]:
+def marked_spills(code: AnalysedCode) -> set[int]:
     """Return the instructions that the compiler marks, in the cubin or in the listing."""
     in_cubin = {code.flow.index_of(address) for address in code.facts.spill_marks}
     in_text = {index for index, operation in enumerate(code.operations) if operation.annotation == SPILL_MARK}
     return {index for index in in_cubin or in_text if index is not None}
 
 
-def assign(code: Code, frame: Routine, in_frame: list[Touch], marks: set[int]) -> dict[int, str]:
+def assign(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess], marks: set[int]) -> dict[int, str]:
     """Return the role of each access to one frame that is not data."""
     size = code.frame_bytes(frame)
-    direct = [touch for touch in in_frame if touch.direct and 0 <= touch.offset < size]
-    saves = _saves(code, frame, [touch for touch in direct if touch.at not in marks])
-    direct = [touch for touch in direct if touch.at not in saves]
+    direct = [access for access in in_frame if access.direct and 0 <= access.offset < size]
+    saves = _saves(code, frame, [access for access in direct if access.at not in marks])
+    direct = [access for access in direct if access.at not in saves]
     if marks or code.facts.marks_are_kept:
-        start = min((touch.offset for touch in direct if touch.at in marks), default=size)
+        start = min((access.offset for access in direct if access.at in marks), default=size)
     else:
         start = _first_spill_slot(code, frame, direct, _addressed(code, frame, in_frame))
-    slots = [touch for touch in direct if touch.offset >= start]
-    marked_words = _words(touch for touch in slots if touch.at in marks)
-    spills = [touch.at for touch in slots if not marks or touch.offset // 4 in marked_words]
+    slots = [access for access in direct if access.offset >= start]
+    marked_words = _words(access for access in slots if access.at in marks)
+    spills = [access.at for access in slots if not marks or access.offset // 4 in marked_words]
     return dict.fromkeys(saves, SAVE) | dict.fromkeys(spills, SPILL)
 
 
-def _words(some: Iterable[Touch]) -> set[int]:
-    return {word for touch in some for word in range(touch.offset // 4, (touch.end + 3) // 4)}
+def _words(some: Iterable[StackAccess]) -> set[int]:
+    return {word for access in some for word in range(access.offset // 4, (access.end + 3) // 4)}
 
 
-def _saves(code: Code, frame: Routine, direct: list[Touch]) -> set[int]:
+def _saves(code: AnalysedCode, frame: Routine, direct: list[StackAccess]) -> set[int]:
     """From the top of a callee's frame, each slot keeps one register as the caller left it, and gives it back."""
     if not frame.number and code.facts.is_kernel:
         return set()
-    by_offset: dict[int, list[Touch]] = defaultdict(list)
-    for touch in direct:
-        by_offset[touch.offset].append(touch)
+    by_offset: dict[int, list[StackAccess]] = defaultdict(list)
+    for access in direct:
+        by_offset[access.offset].append(access)
     saves: set[int] = set()
     for offset in sorted(by_offset, reverse=True):
         slot = by_offset[offset]
-        moved = {touch.operation.operands[-1 if touch.is_store else 0].mask for touch in slot}
-        stores = [touch.at for touch in slot if touch.is_store]
+        moved = {access.operation.operands[-1 if access.is_store else 0].mask for access in slot}
+        stores = [access.at for access in slot if access.is_store]
         register = moved.pop()
         if moved or not stores or not register or register & calling.ARGUMENTS:
             break
         if any(code.definitions(at, register).keys() != {ENTRY} for at in stores):
             break
-        saves.update(touch.at for touch in slot)
+        saves.update(access.at for access in slot)
     return saves
 
 
-def _addressed(code: Code, frame: Routine, in_frame: list[Touch]) -> set[int]:
+def _addressed(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess]) -> set[int]:
     """Return the offsets whose address is taken, which no spill slot's ever is."""
-    pointers = {touch.pointer for touch in in_frame if not touch.direct and touch.pointer}
+    pointers = {access.pointer for access in in_frame if not access.direct and access.pointer}
     pointers.update(escape.pointer for escape in code.escapes)
     size = code.frame_bytes(frame)
     return {
@@ -113,36 +113,36 @@ def _addressed(code: Code, frame: Routine, in_frame: list[Touch]) -> set[int]:
     }
 
 
-def _first_spill_slot(code: Code, frame: Routine, direct: list[Touch], addressed: set[int]) -> int:
+def _first_spill_slot(code: AnalysedCode, frame: Routine, direct: list[StackAccess], addressed: set[int]) -> int:
     none = code.frame_bytes(frame)
     # Only the allocator knows a load to be the slot's last (.LU), and only it stores with a sign (.S16).
     proven = [t.offset for t in direct if ".LU" in t.operation.opcode or t.operation.opcode == "STL.S16"]
     ceiling = min(proven, default=none)
-    below = [touch for touch in direct if touch.offset < ceiling]
+    below = [access for access in direct if access.offset < ceiling]
     certain_data = [*(offset + 1 for offset in addressed if offset < ceiling), *_unlike_spills(code, direct, ceiling)]
     floor = max(certain_data, default=0)
-    doubtful = [touch for touch in below if touch.offset >= floor]
+    doubtful = [access for access in below if access.offset >= floor]
     if not doubtful or not (proven or (bool(addressed) == bool(certain_data) and _could_spill(code, none))):
         return ceiling
     return min(ceiling, _end_of_last_object(code, below, floor, ceiling, none)) if certain_data else 0
 
 
-def _unlike_spills(code: Code, direct: list[Touch], ceiling: int) -> Iterable[int]:
+def _unlike_spills(code: AnalysedCode, direct: list[StackAccess], ceiling: int) -> Iterable[int]:
     """A spill slot is written and read back by one routine, and never by the byte."""
-    by_routine: dict[Routine, list[Touch]] = defaultdict(list)
+    by_routine: dict[Routine, list[StackAccess]] = defaultdict(list)
     only = code.flow.routines[0] if len(code.flow.routines) == 1 else None
-    for touch in direct:
-        if touch.offset < ceiling:
-            by_routine[only or code.flow.routine_at(touch.at)].append(touch)
+    for access in direct:
+        if access.offset < ceiling:
+            by_routine[only or code.flow.routine_at(access.at)].append(access)
     for some in by_routine.values():
         stored, loaded = _words(t for t in some if t.is_store), _words(t for t in some if not t.is_store)
-        for touch in some:
-            is_narrow = touch.size < 4 and "S16" not in touch.operation.opcode
-            if is_narrow or (loaded if touch.is_store else stored).isdisjoint(_words([touch])):
-                yield min(touch.end, ceiling)
+        for access in some:
+            is_narrow = access.size < 4 and "S16" not in access.operation.opcode
+            if is_narrow or (loaded if access.is_store else stored).isdisjoint(_words([access])):
+                yield min(access.end, ceiling)
 
 
-def _could_spill(code: Code, frame_bytes: int) -> bool:
+def _could_spill(code: AnalysedCode, frame_bytes: int) -> bool:
     """ptxas spills only to stay at a register count that occupancy or a cap makes worth it, and fills that count."""
     if code.context.ptx and architectures.round_up(code.context.ptx.local_bytes, 8) >= frame_bytes:
         return False
@@ -155,20 +155,22 @@ def _could_spill(code: Code, frame_bytes: int) -> bool:
     return at_step and (code.peak >= count * _LEAST_FILL or any(not call.callee for call in code.flow.calls.values()))
 
 
-def _end_of_last_object(code: Code, direct: list[Touch], floor: int, ceiling: int, frame_bytes: int) -> int:
+def _end_of_last_object(
+    code: AnalysedCode, direct: list[StackAccess], floor: int, ceiling: int, frame_bytes: int
+) -> int:
     """An object goes on while each next element is stored as the one before it is: by the same code, or as wide."""
-    stores: dict[int, list[Touch]] = defaultdict(list)
-    for touch in direct:
-        if touch.is_store:
-            stores[touch.offset].append(touch)
-    last = [touch for touch in direct if touch.is_store and touch.offset < floor <= touch.end]
-    end = max([floor, *(touch.end for touch in direct if touch.offset < floor)])
+    stores: dict[int, list[StackAccess]] = defaultdict(list)
+    for access in direct:
+        if access.is_store:
+            stores[access.offset].append(access)
+    last = [access for access in direct if access.is_store and access.offset < floor <= access.end]
+    end = max([floor, *(access.end for access in direct if access.offset < floor)])
     while last and (following := stores.get(end)):
-        blocks, sizes = {code.flow.block_at(touch.at) for touch in last}, {touch.size for touch in last}
+        blocks, sizes = {code.flow.block_at(access.at) for access in last}, {access.size for access in last}
         alike = sizes == {t.size for t in following} or any(code.flow.block_at(t.at) in blocks for t in following)
         # The objects are padded to 8 bytes as a whole, so a hole before further slots marks their end.
         padded = end % 8 == 0 and end + 4 not in stores and end + 8 in (ceiling, *stores) and ceiling < frame_bytes
-        if not alike and not (padded and all(touch.size == 4 for touch in following)):
+        if not alike and not (padded and all(access.size == 4 for access in following)):
             break
-        last, end = following, max(touch.end for touch in following)
+        last, end = following, max(access.end for access in following)
     return end

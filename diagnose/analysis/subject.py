@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from diagnose.binary.cubin import Cubin, FunctionFacts
-from diagnose.errors import InputError
 from diagnose.inputs.discover import Unit
-from diagnose.options import Options
-from diagnose.sass.disassembler import Disassembly
+from diagnose.model.errors import InputError
+from diagnose.model.options import Options
+from diagnose.toolchain.disassembler import Disassembly
 
 if TYPE_CHECKING:
-    from diagnose.analysis.code import Code
+    from diagnose.analysis.code import AnalysedCode
     from diagnose.analysis.loading import Loaded
 
 
@@ -28,7 +28,7 @@ class Subject:
         self._unit, self.options, self.build = unit, options, unit.build
         self.source = unit.source
         self.loaded: dict[str, Loaded] = {}
-        self._analysed: dict[str, Code] = {}
+        self._analysed: dict[str, AnalysedCode] = {}
         self.has_line_info = False
 
     @functools.cached_property
@@ -42,12 +42,14 @@ class Subject:
             return [self._unit.ptx()]
         return self.cubin.embedded_ptx() if self.has_line_info and self.cubin else []
 
-    def codes(self, symbols: Sequence[str]) -> "list[Code]":
-        from diagnose.analysis.code import Code
+    def codes(self, symbols: Sequence[str]) -> "list[AnalysedCode]":
+        from diagnose.analysis.code import AnalysedCode
 
         if missing := {symbol for symbol in symbols if symbol not in self.loaded}:
             self.loaded |= {loaded.facts.symbol: loaded for loaded in self._load(missing)}
-        self._analysed |= {symbol: Code(*self.loaded[symbol]) for symbol in symbols if symbol not in self._analysed}
+        self._analysed |= {
+            symbol: AnalysedCode(*self.loaded[symbol]) for symbol in symbols if symbol not in self._analysed
+        }
         return [self._analysed[symbol] for symbol in symbols]
 
     def _load(self, symbols: set[str]) -> "list[Loaded]":

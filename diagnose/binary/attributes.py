@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from diagnose.errors import InputError
+from diagnose.model.errors import InputError
 
 MAX_THREADS = 0x05
 REQUIRED_THREADS = 0x10

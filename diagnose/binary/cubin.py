@@ -7,10 +7,10 @@ import struct
 from collections import defaultdict
 from typing import NamedTuple
 
-from diagnose import architectures
 from diagnose.binary import attributes
-from diagnose.errors import InputError
-from diagnose.inputs import elf, ptxas, tools
+from diagnose.inputs import elf
+from diagnose.model.errors import InputError
+from diagnose.toolchain import architectures, ptxas, tools
 
 INSTRUCTION_BYTES = 16
 _SYMBOL = struct.Struct("<IBBHQ8x")

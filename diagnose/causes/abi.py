@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from diagnose.analysis import calling
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.objects import FrameObject
-from diagnose.analysis.roles import Touch
-from diagnose.binary import names
+from diagnose.analysis.roles import StackAccess
 from diagnose.causes.case import Case
-from diagnose.model import Evidence, Finding, Suspect
+from diagnose.model import Evidence, Finding, Suspect, names
 
 CHECKS = {calling.ASSERT: "assert", calling.PRINTF: "printf"}
 # Past these magnitudes, float sin, cos and tan reduce their argument by Payne and Hanek's method.
@@ -29,20 +28,20 @@ def suspects(case: Case) -> list[Suspect]:
 
 def object_finding(case: Case, item: FrameObject) -> Finding | None:
     calls = [escape for escape in item.escapes if escape.at in case.code.flow.calls]
-    is_read = any(not touch.is_store for touch in item.touches)
+    is_read = any(not access.is_store for access in item.accesses)
     if calls and not is_read and all(_is_printf(case, escape.at, escape.register, item) for escape in calls):
-        item.ranges[-1] = item.ranges[-1][0], max([item.ranges[-1][0] + 1, *(touch.end for touch in item.touches)])
-        return case.finding("printf", item.touches, calls[0].at, item=item, evidence=Evidence(callee="printf"))
+        item.ranges[-1] = item.ranges[-1][0], max([item.ranges[-1][0] + 1, *(access.end for access in item.accesses)])
+        return case.finding("printf", item.accesses, calls[0].at, item=item, evidence=Evidence(callee="printf"))
     if calls and all(names.is_helper(case.code.callee(escape.at)) for escape in calls):
-        return case.finding("math-slow-path", item.touches, calls[0].at, item=item)
-    routines = {case.code.flow.routine_at(touch.at) for touch in item.touches}
+        return case.finding("math-slow-path", item.accesses, calls[0].at, item=item)
+    routines = {case.code.flow.routine_at(access.at) for access in item.accesses}
     if routines and all(names.is_helper(routine.symbol) for routine in routines):
-        return case.finding("math-slow-path", item.touches, item.touches[0].at, item=item)
+        return case.finding("math-slow-path", item.accesses, item.accesses[0].at, item=item)
     tests = [at for at in case.code.where("FSETP", "DSETP") if _is_range_test(case.code.operations[at].text)]
     if tests and (_is_unnamed_reduction(case, item, routines) or _is_reduction_buffer(case, item)):
         # The test that guards the path has the caller's line; the path itself may have a wrong one.
-        guard = max((at for at in tests if at < item.touches[0].at), default=item.touches[0].at)
-        return case.finding("math-slow-path", item.touches, guard, item=item)
+        guard = max((at for at in tests if at < item.accesses[0].at), default=item.accesses[0].at)
+        return case.finding("math-slow-path", item.accesses, guard, item=item)
     return None
 
 
@@ -52,18 +51,18 @@ def _is_printf(case: Case, call: int, register: int, item: FrameObject) -> bool:
     unnamed = (
         symbol == calling.UNNAMED
         and register == calling.PRINTF_BUFFER
-        and all(touch.is_store for touch in item.touches)
+        and all(access.is_store for access in item.accesses)
     )
     return symbol == calling.PRINTF or unnamed
 
 
 def _is_reduction_buffer(case: Case, item: FrameObject) -> bool:
     """The inlined reduction keeps a few words of a long product, and picks among them by the argument's exponent."""
-    loads = [touch for touch in item.indexed if not touch.is_store] or item.indexed
+    loads = [access for access in item.indexed if not access.is_store] or item.indexed
     if not loads:
         return False
     sample = loads[:: max(1, len(loads) // 4)]
-    picked_by_exponent = [_indexed_by_exponent(case, touch) for touch in sample]
+    picked_by_exponent = [_indexed_by_exponent(case, access) for access in sample]
     return all(picked_by_exponent) or (any(picked_by_exponent) and item.size <= _LARGEST_REDUCTION_BUFFER)
 
 
@@ -83,9 +82,9 @@ def _is_unnamed_reduction(case: Case, item: FrameObject, routines: set[Routine])
     )
 
 
-def _indexed_by_exponent(case: Case, touch: Touch) -> bool:
-    address = touch.operation.address
-    return _takes_exponent(case, case.tracer.trace(touch.at, address.mask if address else 0, _OPENING).steps)
+def _indexed_by_exponent(case: Case, access: StackAccess) -> bool:
+    address = access.operation.address
+    return _takes_exponent(case, case.tracer.trace(access.at, address.mask if address else 0, _OPENING).steps)
 
 
 def _takes_exponent(case: Case, indices: Iterable[int]) -> bool:
@@ -94,23 +93,23 @@ def _takes_exponent(case: Case, indices: Iterable[int]) -> bool:
     return any(operand.kind == "number" and operand.value in _EXPONENT_SHIFTS for operand in shifts)
 
 
-def dispatched(case: Case, touches: list[Touch]) -> list[Touch]:
+def dispatched(case: Case, accesses: list[StackAccess]) -> list[StackAccess]:
     """Return the accesses that run only after a generic pointer was tested and found to be local."""
     flow = case.code.flow
     testing = {flow.routine_at(at) for at in case.code.where("QSPC") if case.code.operations[at].opcode.endswith(".L")}
-    return [touch for touch in touches if touch.pointer and flow.routine_at(touch.at) in testing]
+    return [access for access in accesses if access.pointer and flow.routine_at(access.at) in testing]
 
 
 def whole_function_findings(case: Case) -> Iterator[Finding]:
     """A debug build keeps everything in memory, so nothing finer is worth saying of it."""
     frames = [routine for routine in case.code.flow.routines if case.code.frame_bytes(routine)]
-    if case.layout.touches or frames:
+    if case.layout.accesses or frames:
         whole = FrameObject(frames[0], [(0, case.code.frame_bytes(frames[0]))]) if frames else None
-        yield case.finding("debug-build", case.layout.touches, 0, item=whole)
+        yield case.finding("debug-build", case.layout.accesses, 0, item=whole)
 
 
 def unused_frames(case: Case) -> Iterator[Finding]:
-    used = {touch.frame for touch in case.layout.touches} | {item.frame.number for item in case.layout.objects}
+    used = {access.frame for access in case.layout.accesses} | {item.frame.number for item in case.layout.objects}
     for routine in case.code.flow.routines:
         size = case.code.frame_bytes(routine)
         # A kernel states the frames of the callees in its section as its own.

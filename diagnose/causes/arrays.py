@@ -4,13 +4,13 @@ import bisect
 import itertools
 from typing import NamedTuple, get_args
 
-from diagnose import architectures
 from diagnose.analysis import origins, values
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.objects import FrameObject
-from diagnose.analysis.roles import Touch
+from diagnose.analysis.roles import StackAccess
 from diagnose.causes.case import Case
 from diagnose.model import Evidence, Finding, Origin
+from diagnose.toolchain import architectures
 
 _MOST_TRACED = 32  # accesses of one object
 _STORE_SAMPLES = 12
@@ -24,31 +24,31 @@ _DIVERGENT: set[Origin] = {"thread-index", "global-load", "shared-load", "local-
 
 
 class _Index(NamedTuple):
-    touch: Touch
+    access: StackAccess
     trace: origins.Trace
 
 
 def finding(case: Case, item: FrameObject) -> Finding:
     indexed = item.indexed
-    chosen = [touch for touch in item.touches if touch.pointer and touch.pointer.chosen]
+    chosen = [access for access in item.accesses if access.pointer and access.pointer.chosen]
     if indexed:
         return _indexed(case, item, indexed)
     if chosen:
         return _selected(case, item, chosen)
     if stores := [escape.at for escape in item.escapes if escape.at not in case.code.flow.calls]:
-        variables = case.variables([*stores, *(touch.at for touch in item.touches)], "chosen", item)
-        return case.finding("address-stored", item.touches, stores[0], item=item, variables=variables)
-    variables = case.variables([touch.at for touch in item.touches], "any", item)
+        variables = case.variables([*stores, *(access.at for access in item.accesses)], "chosen", item)
+        return case.finding("address-stored", item.accesses, stores[0], item=item, variables=variables)
+    variables = case.variables([access.at for access in item.accesses], "any", item)
     reason = "parameter-copy" if filling(case, item) == "parameter" else "pinned-object"
-    blamed = case.hottest(item.touches)[0].at if item.touches else item.escapes[0].at
-    result = case.finding(reason, item.touches, blamed, item=item, variables=variables)
+    blamed = case.hottest(item.accesses)[0].at if item.accesses else item.escapes[0].at
+    result = case.finding(reason, item.accesses, blamed, item=item, variables=variables)
     if variables and variables[0].is_volatile and result.variable:
         result.location = result.evidence.declaration
     return result
 
 
-def _selected(case: Case, item: FrameObject, chosen: list[Touch]) -> Finding:
-    keys = [touch.at for touch in case.hottest(chosen)]
+def _selected(case: Case, item: FrameObject, chosen: list[StackAccess]) -> Finding:
+    keys = [access.at for access in case.hottest(chosen)]
     variables = case.variables(keys, "chosen", item)
     if any(map(_walks_elements, chosen)):
         # Unrolling turns `a[p]`, after a search for `p`, into one address for each place where the search can stop.
@@ -56,19 +56,19 @@ def _selected(case: Case, item: FrameObject, chosen: list[Touch]) -> Finding:
         if len(indexed) == 1 or not variables:
             evidence = Evidence(origins=["choice"])
             return case.finding(
-                "dynamic-index", item.touches, keys[0], item=item, variables=indexed, evidence=evidence, divergent=True
+                "dynamic-index", item.accesses, keys[0], item=item, variables=indexed, evidence=evidence, divergent=True
             )
-    return case.finding("pointer-select", item.touches, keys[0], item=item, variables=variables)
+    return case.finding("pointer-select", item.accesses, keys[0], item=item, variables=variables)
 
 
-def _walks_elements(touch: Touch) -> bool:
-    offsets = sorted(offset for _, offset in touch.pointer.places) if touch.pointer else []
+def _walks_elements(access: StackAccess) -> bool:
+    offsets = sorted(offset for _, offset in access.pointer.places) if access.pointer else []
     return len(offsets) > _MOST_CHOICES and len({b - a for a, b in itertools.pairwise(offsets)}) == 1
 
 
-def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
+def _indexed(case: Case, item: FrameObject, indexed: list[StackAccess]) -> Finding:
     copying = _copying_loop(case, indexed)
-    indices = _trace_indices(case, [touch for touch in indexed if touch not in copying] or indexed)
+    indices = _trace_indices(case, [access for access in indexed if access not in copying] or indexed)
     # Unrolling cannot help an array while any of its indices depends on data, so such an index is the one to blame.
     fits_registers = item.size < 4 * architectures.MAX_REGISTERS
     stubborn = [index for index in indices if not (fits_registers and _is_unrollable(case, index.trace))]
@@ -83,23 +83,23 @@ def _indexed(case: Case, item: FrameObject, indexed: list[Touch]) -> Finding:
     filled = filling(case, item)
     reason = "dynamic-index" if stubborn else "loop-not-unrolled"
     reason = {"parameter": "parameter-copy", "constant": "constant-table"}.get(filled or "", reason)
-    variables = case.variables([blamed.touch.at], "indexed", item, by_counter=sources == {"loop-counter"})
+    variables = case.variables([blamed.access.at], "indexed", item, by_counter=sources == {"loop-counter"})
     divergent = bool(sources & _DIVERGENT)
     return case.finding(
-        reason, item.touches, blamed.touch.at, item=item, variables=variables, evidence=evidence, divergent=divergent
+        reason, item.accesses, blamed.access.at, item=item, variables=variables, evidence=evidence, divergent=divergent
     )
 
 
-def _trace_indices(case: Case, indexed: list[Touch]) -> list[_Index]:
+def _trace_indices(case: Case, indexed: list[StackAccess]) -> list[_Index]:
     """Trace different accesses, the hottest first, until one depends on data."""
-    distinct: dict[object, tuple[Touch, int]] = {}
-    for touch in case.hottest(indexed):
-        if address := touch.operation.address:
-            place = case.code.flow.block_at(touch.at), case.code.position(touch.at), address.mask
-            distinct.setdefault(place, (touch, address.mask))
+    distinct: dict[object, tuple[StackAccess, int]] = {}
+    for access in case.hottest(indexed):
+        if address := access.operation.address:
+            place = case.code.flow.block_at(access.at), case.code.position(access.at), address.mask
+            distinct.setdefault(place, (access, address.mask))
     found = []
-    for touch, mask in itertools.islice(distinct.values(), _MOST_TRACED):
-        found.append(_Index(touch, case.tracer.trace(touch.at, mask)))
+    for access, mask in itertools.islice(distinct.values(), _MOST_TRACED):
+        found.append(_Index(access, case.tracer.trace(access.at, mask)))
         if _depends_on_data(found[-1].trace)[0]:
             break
     return found
@@ -128,10 +128,10 @@ def _is_unrollable(case: Case, trace: origins.Trace) -> bool:
 
 def filling(case: Case, item: FrameObject) -> str | None:
     """Return "constant" or "parameter" if that is what the object is filled with, at fixed offsets."""
-    stores = [touch for touch in item.touches if touch.is_store]
-    fixed = [touch for touch in stores if touch.pointer and not touch.pointer.varies and not touch.pointer.passed]
+    stores = [access for access in item.accesses if access.is_store]
+    fixed = [access for access in stores if access.pointer and not access.pointer.varies and not access.pointer.passed]
     sample = fixed[:: max(1, len(fixed) // _STORE_SAMPLES)]
-    kinds = [kind for touch in sample for kind in _stored_kinds(case, touch)]
+    kinds = [kind for access in sample for kind in _stored_kinds(case, access)]
     # A copy takes several words of one parameter. An array may be filled from several, or set to one throughout.
     copied = [kind for kind in kinds if isinstance(kind, int)]
     is_one_struct = len(set(copied)) > 1 and len({_parameter_number(case, offset) for offset in copied}) == 1
@@ -141,18 +141,20 @@ def filling(case: Case, item: FrameObject) -> str | None:
         return "parameter"
     is_written_once = len(fixed) == len(stores) and not item.escapes
     if is_written_once and "constant" in kinds and set(kinds) <= {"constant", "zero"}:
-        every = {kind for touch in fixed for kind in _stored_kinds(case, touch)} if len(sample) < len(fixed) else set()
+        every = (
+            {kind for access in fixed for kind in _stored_kinds(case, access)} if len(sample) < len(fixed) else set()
+        )
         return "constant" if every <= {"constant", "zero"} else None
     return None
 
 
-def _copying_loop(case: Case, indexed: list[Touch]) -> list[Touch]:
+def _copying_loop(case: Case, indexed: list[StackAccess]) -> list[StackAccess]:
     """Return the stores of a loop that copies a large parameter, reading it by index too."""
-    stores = [touch for touch in indexed if touch.is_store and case.code.flow.block_at(touch.at).loop][
+    stores = [access for access in indexed if access.is_store and case.code.flow.block_at(access.at).loop][
         :_MOST_COPYING_STORES
     ]
 
-    def copies(store: Touch) -> bool:
+    def copies(store: StackAccess) -> bool:
         made = case.code.definitions(store.at, origins.stored_registers(store.operation))
         sources = [values.copied(case.code.operations[at]) if at != ENTRY else None for at in made]
         return bool(sources) and all(source and source.bank == 0 and source.mask for source in sources)
@@ -160,7 +162,7 @@ def _copying_loop(case: Case, indexed: list[Touch]) -> list[Touch]:
     return list(itertools.takewhile(copies, stores))
 
 
-def _stored_kinds(case: Case, store: Touch) -> list[str | int]:
+def _stored_kinds(case: Case, store: StackAccess) -> list[str | int]:
     wanted = origins.stored_registers(store.operation)
     return [_kind(case, at) for at in case.code.definitions(store.at, wanted)] if wanted else ["zero"]
 

@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from diagnose.analysis import calling, objects
 from diagnose.analysis.flow import Call, Routine
 from diagnose.analysis.objects import FrameObject
-from diagnose.analysis.roles import Touch
-from diagnose.binary import names
+from diagnose.analysis.roles import StackAccess
 from diagnose.causes import arrays
 from diagnose.causes.case import Case
-from diagnose.model import Evidence, Finding, Location
+from diagnose.model import Evidence, Finding, Location, names
 
 
-def _by_routine(case: Case, touches: list[Touch]) -> dict[Routine, list[Touch]]:
-    groups: dict[Routine, list[Touch]] = defaultdict(list)
-    for touch in touches:
-        groups[case.code.flow.routine_at(touch.at)].append(touch)
+def _by_routine(case: Case, accesses: list[StackAccess]) -> dict[Routine, list[StackAccess]]:
+    groups: dict[Routine, list[StackAccess]] = defaultdict(list)
+    for access in accesses:
+        groups[case.code.flow.routine_at(access.at)].append(access)
     return groups
 
 
@@ -56,15 +55,15 @@ def _leads_back(case: Case, call: Call) -> bool:
 
 
 def save_findings(case: Case) -> Iterator[Finding]:
-    for routine, touches in _by_routine(case, case.layout.saves).items():
+    for routine, accesses in _by_routine(case, case.layout.saves).items():
         cycle = [call for call in routine.calls if _leads_back(case, call)]
         reason, blamed = ("recursion", cycle[0].at) if cycle else ("saved-registers", _call_site(routine))
-        yield case.finding(reason, touches, blamed, evidence=_about_routine(case, routine))
+        yield case.finding(reason, accesses, blamed, evidence=_about_routine(case, routine))
 
 
-def callee_findings(case: Case, reason: str, touches: list[Touch]) -> Iterator[Finding]:
+def callee_findings(case: Case, reason: str, accesses: list[StackAccess]) -> Iterator[Finding]:
     """Accesses to a frame whose owner is compiled apart, in another section."""
-    for routine, some in _by_routine(case, touches).items():
+    for routine, some in _by_routine(case, accesses).items():
         blamed = _call_site(routine) if reason == "stack-arguments" else case.hottest(some)[0].at
         yield case.finding(reason, some, blamed, evidence=_about_routine(case, routine))
 
@@ -75,13 +74,13 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
     # A printf buffer can share bytes with an array whose life has ended; it is not why the array is there.
     calls = [e for e in item.escapes if e.at in flow.calls and case.code.callee(e.at) != calling.PRINTF]
     passing = [escape.at for escape in calls if not escape.pointer.passed]
-    users = {flow.routine_at(touch.at) for touch in item.touches}
+    users = {flow.routine_at(access.at) for access in item.accesses}
     if not passing and len(users) > 1:
         # Seeing both sides, ptxas may let the callee work the address out for itself.
         passing = [call.at for user in users for call in user.callers if call.caller in users]
         if (
             passing
-            and all(touch.direct for touch in item.touches)
+            and all(access.direct for access in item.accesses)
             and item.ranges[0][0] == 0
             and not _is_reloaded(case, item)
         ):
@@ -91,19 +90,19 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
         reason = "parameter-copy" if arrays.filling(case, item) == "parameter" else "address-escapes"
         variables = case.variables([call], "passed", item)
         return case.finding(
-            reason, item.touches, call, item=item, variables=variables, evidence=_about_call(case, call)
+            reason, item.accesses, call, item=item, variables=variables, evidence=_about_call(case, call)
         )
     outgoing = objects.outgoing_call(case.code, item)
     return None if outgoing is None else _stack_arguments(case, item, outgoing)
 
 
 def _is_reloaded(case: Case, item: FrameObject) -> bool:
-    own = [touch.is_store for touch in item.touches if case.code.flow.routine_at(touch.at) is item.frame]
+    own = [access.is_store for access in item.accesses if case.code.flow.routine_at(access.at) is item.frame]
     return any(own) and not all(own)
 
 
 def _stack_arguments(case: Case, item: FrameObject, call: int) -> Finding:
     variables = [variable for variable in case.variables([call], "passed", item) if not variable.is_scalar]
     return case.finding(
-        "stack-arguments", item.touches, call, item=item, variables=variables, evidence=_about_call(case, call)
+        "stack-arguments", item.accesses, call, item=item, variables=variables, evidence=_about_call(case, call)
     )

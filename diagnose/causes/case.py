@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING
 
 from diagnose import model
 from diagnose.analysis import frame, objects, roles
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.flow import Loop, Routine
 from diagnose.analysis.origins import Tracer
-from diagnose.analysis.roles import Touch
-from diagnose.binary import names
+from diagnose.analysis.roles import StackAccess
 from diagnose.causes import cost
-from diagnose.causes.sources import Sources
-from diagnose.model import CAUSE_OF, Access, Evidence, Finding, FrameRange, Location
+from diagnose.model import CAUSE_OF, Access, Evidence, Finding, FrameRange, Location, names
 from diagnose.sass.listing import Position
+from diagnose.source.sources import Sources
 
 if TYPE_CHECKING:
-    from diagnose.causes.variables import Finder, Use, Variable
+    from diagnose.source.variables import Finder, Use, Variable
 
 _COLD_REASONS = {
     "math-slow-path": "slow-path",
@@ -32,7 +31,7 @@ _MOST_LINES = 24  # that are searched for a variable's name
 
 
 class Case:
-    def __init__(self, code: Code, sources: Sources) -> None:
+    def __init__(self, code: AnalysedCode, sources: Sources) -> None:
         self.code, self.sources = code, sources
         self.layout = frame.Layout(code)
         self.frequency = cost.Frequency(code)
@@ -50,9 +49,9 @@ class Case:
     def blame(self, index: int) -> Location | None:
         return self.sources.blame(self.code.position(index))
 
-    def hottest(self, touches: Iterable[Touch]) -> list[Touch]:
+    def hottest(self, accesses: Iterable[StackAccess]) -> list[StackAccess]:
         """Sort by how often they run; among equals, loads first."""
-        return sorted(touches, key=lambda t: (-self.frequency.of(self.code.flow.block_at(t.at)), t.is_store, t.at))
+        return sorted(accesses, key=lambda t: (-self.frequency.of(self.code.flow.block_at(t.at)), t.is_store, t.at))
 
     def positions(self, indices: Iterable[int]) -> list[Position]:
         return [position for position in dict.fromkeys(map(self.code.position, indices)) if position][:_MOST_LINES]
@@ -63,7 +62,7 @@ class Case:
         if not self.has_lines:
             return []
         return self._finder.best(
-            self.positions(keys), use, self.positions(t.at for t in item.touches), item.size, by_counter
+            self.positions(keys), use, self.positions(t.at for t in item.accesses), item.size, by_counter
         )
 
     def only_variable_indexed_by(self, index: int) -> Location | None:
@@ -73,7 +72,7 @@ class Case:
 
     @functools.cached_property
     def _finder(self) -> "Finder":
-        from diagnose.causes.variables import Finder
+        from diagnose.source.variables import Finder
 
         return Finder(self.sources)
 
@@ -86,7 +85,7 @@ class Case:
     def finding(
         self,
         reason: str,
-        touches: list[Touch],
+        accesses: list[StackAccess],
         blamed: int | None,
         *,
         item: objects.FrameObject | None = None,
@@ -107,23 +106,23 @@ class Case:
             evidence.inline_chain = [self.sources.location(*place) for place in position] if position[1:] else []
         if variables:
             self._name(finding, variables, item.size if item else 0)
-        hottest, most_runs, total, all_failing = None, -1.0, 0.0, bool(touches)
-        for touch in touches:
-            block = flow.block_at(touch.at)
+        hottest, most_runs, total, all_failing = None, -1.0, 0.0, bool(accesses)
+        for access in accesses:
+            block = flow.block_at(access.at)
             runs, loops = self.frequency.of(block), self.frequency.loops_around(block)
-            finding.accesses.append(self._access(touch, len(loops)))
+            finding.accesses.append(self._access(access, len(loops)))
             if loops and runs > most_runs:
                 hottest, most_runs = loops[0], runs
-            scatter = cost.DIVERGENT if divergent and touch.pointer and touch.pointer.varies else 1
-            total += runs * cost.weight(touch.size, touch.is_store) * scatter
+            scatter = cost.DIVERGENT if divergent and access.pointer and access.pointer.varies else 1
+            total += runs * cost.weight(access.size, access.is_store) * scatter
             all_failing = all_failing and self.frequency.is_failing(block)
         evidence.loop = evidence.loop or (self.describe_loop(hottest) if hottest else None)
         evidence.cold = _COLD_REASONS.get(reason) or ("failing-check" if all_failing else None)
         finding.cost = round(total * (cost.COLD if reason in _COLD_REASONS else 1), 3)
-        runs_once = self.code.facts.is_kernel and touches and finding.cost <= _TRIFLE and not evidence.loop
+        runs_once = self.code.facts.is_kernel and accesses and finding.cost <= _TRIFLE and not evidence.loop
         evidence.cold = evidence.cold or ("trifle" if runs_once and finding.cause == "spill" else None)
         finding.harmless = evidence.cold is not None
-        finding.frame_ranges = self._ranges(touches, item)
+        finding.frame_ranges = self._ranges(accesses, item)
         finding.bytes = sum(part.end - part.start for part in finding.frame_ranges)
         return finding
 
@@ -141,28 +140,28 @@ class Case:
             if not self.sources.is_library(os.path.abspath(first.use.file)) or not finding.location:
                 finding.location = first.use
 
-    def _access(self, touch: Touch, loop_depth: int) -> Access:
-        position, operation = self.code.position(touch.at) if self.has_lines else (), touch.operation
+    def _access(self, access: StackAccess, loop_depth: int) -> Access:
+        position, operation = self.code.position(access.at) if self.has_lines else (), access.operation
         file, line = self.sources.users_line(position) if position else (None, None)
         return Access(
-            self.code.section.addresses[touch.at],
+            self.code.section.addresses[access.at],
             operation.opcode,
-            self.layout.roles.get(touch.at, roles.DATA),
-            touch.size,
-            touch.offset if touch.frame >= 0 and touch.offset >= 0 else None,
+            self.layout.roles.get(access.at, roles.DATA),
+            access.size,
+            access.offset if access.frame >= 0 and access.offset >= 0 else None,
             loop_depth,
             file and self.sources.shown(file),
             line,
             operation.compact_text,
         )
 
-    def _ranges(self, touches: list[Touch], item: objects.FrameObject | None) -> list[FrameRange]:
+    def _ranges(self, accesses: list[StackAccess], item: objects.FrameObject | None) -> list[FrameRange]:
         if item:
             return [FrameRange(self.name_of(item.frame), start, end) for start, end in item.ranges]
         by_frame: dict[int, set[tuple[int, int]]] = defaultdict(set)
-        for touch in touches:
-            if touch.direct and touch.at in self.layout.roles:
-                by_frame[touch.frame].add((touch.offset, touch.end))
+        for access in accesses:
+            if access.direct and access.at in self.layout.roles:
+                by_frame[access.frame].add((access.offset, access.end))
         return [
             FrameRange(self.name_of(self.code.flow.routines[number]), start, end)
             for number, slots in sorted(by_frame.items())

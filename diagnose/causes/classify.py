@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from diagnose.analysis.objects import FrameObject
-from diagnose.analysis.roles import Touch
+from diagnose.analysis.roles import StackAccess
 from diagnose.causes import abi, arrays, calls, instantiation, spills
 from diagnose.causes.case import Case
 from diagnose.model import Finding, Location
@@ -37,14 +37,14 @@ def _by_cause(case: Case) -> Iterator[Finding]:
     yield from abi.unused_frames(case)
 
 
-def _foreign_findings(case: Case, touches: list[Touch]) -> Iterator[Finding]:
+def _foreign_findings(case: Case, accesses: list[StackAccess]) -> Iterator[Finding]:
     """Accesses through a pointer that no stack pointer here led to."""
-    if not touches:
+    if not accesses:
         return
-    if dispatched := abi.dispatched(case, touches):
+    if dispatched := abi.dispatched(case, accesses):
         yield case.finding("address-space-dispatch", dispatched, case.hottest(dispatched)[0].at)
-    taken = {touch.at for touch in dispatched}
-    rest = [touch for touch in touches if touch.at not in taken]
+    taken = {access.at for access in dispatched}
+    rest = [access for access in accesses if access.at not in taken]
     flow = case.code.flow
     # A function whose callers are elsewhere can have got a local pointer from nowhere but them.
     in_callee = [
@@ -53,8 +53,8 @@ def _foreign_findings(case: Case, touches: list[Touch]) -> Iterator[Finding]:
         if not flow.routine_at(t.at).callers and (flow.routine_at(t.at).number or not case.code.facts.is_kernel)
     ]
     yield from calls.callee_findings(case, "address-escapes", in_callee)
-    taken = {touch.at for touch in in_callee}
-    rest = [touch for touch in rest if touch.at not in taken]
+    taken = {access.at for access in in_callee}
+    rest = [access for access in rest if access.at not in taken]
     # An address that was written to memory can come back from there.
     given_away = [item for item in case.layout.objects if any(e.at not in flow.calls for e in item.escapes)]
     if rest and len(given_away) == 1:
@@ -91,21 +91,23 @@ def _split_by_name(case: Case, item: FrameObject) -> list[FrameObject]:
     """Small neighbours that share an index look like one object. The source can show where each starts."""
     if not case.has_lines or item.escapes or item.ranges[1:]:
         return [item]
-    by_position: dict[object, list[Touch]] = defaultdict(list)
-    for touch in item.indexed:
-        by_position[case.code.position(touch.at)].append(touch)
-    by_name: dict[Location, list[Touch]] = defaultdict(list)
-    for touches in by_position.values() if 1 < len(by_position) <= _MOST_LINES else ():
-        if declaration := case.only_variable_indexed_by(touches[0].at):
-            by_name[declaration] += touches
-    starts = {min(touch.offset for touch in touches): touches for touches in by_name.values()}
+    by_position: dict[object, list[StackAccess]] = defaultdict(list)
+    for access in item.indexed:
+        by_position[case.code.position(access.at)].append(access)
+    by_name: dict[Location, list[StackAccess]] = defaultdict(list)
+    for accesses in by_position.values() if 1 < len(by_position) <= _MOST_LINES else ():
+        if declaration := case.only_variable_indexed_by(accesses[0].at):
+            by_name[declaration] += accesses
+    starts = {min(access.offset for access in accesses): accesses for accesses in by_name.values()}
     (first, end), edges = item.ranges[0], sorted(starts)
     if len(starts) != len(by_name) or len(edges) < 2 or not first <= edges[0] <= edges[-1] < end:
         return [item]
     parts = [FrameObject(item.frame, [span]) for span in itertools.pairwise([first, *edges[1:], end])]
-    named_part = {touch.at: part for start, part in zip(edges, parts, strict=True) for touch in starts[start]}
-    for touch in item.touches:
-        (named_part.get(touch.at) or parts[max(0, bisect.bisect_right(edges, touch.offset) - 1)]).touches.append(touch)
+    named_part = {access.at: part for start, part in zip(edges, parts, strict=True) for access in starts[start]}
+    for access in item.accesses:
+        (named_part.get(access.at) or parts[max(0, bisect.bisect_right(edges, access.offset) - 1)]).accesses.append(
+            access
+        )
     return parts
 
 
@@ -114,7 +116,7 @@ def _joined_finding(case: Case, group: list[tuple[FrameObject, Finding]]) -> Fin
     if len(group) == 1:
         return first
     if first.cause == "abi" or (first.reason, group[1][1].reason) == ("stack-arguments", "pinned-object"):
-        whole = case.finding(first.reason, item.touches, None, item=item, evidence=first.evidence)
+        whole = case.finding(first.reason, item.accesses, None, item=item, evidence=first.evidence)
         whole.location, whole.variable = first.location, first.variable
         return whole
     return _object_finding(case, item)
@@ -135,7 +137,7 @@ def _continues(last: FrameObject, earlier: Finding, item: FrameObject, finding: 
     if last.frame is not item.frame or last.ranges[-1][1] != item.ranges[0][0]:
         return False
     if (earlier.reason, finding.reason) == ("stack-arguments", "pinned-object"):
-        return not all(touch.direct for touch in item.touches)  # the temporary that the argument is copied from
+        return not all(access.direct for access in item.accesses)  # the temporary that the argument is copied from
     if earlier.reason == "pinned-object" and finding.cause in ("array", "call") and not earlier.variable:
         return True  # the members of a struct before the one that is indexed, or whose address is taken
     same_kind = earlier.reason == finding.reason or {earlier.reason, finding.reason} <= set(_INDEXED)

@@ -3,7 +3,7 @@
 import math
 
 from diagnose.analysis import calling, values
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.flow import Block, Loop, Routine
 
 UNKNOWN_TRIPS = 32
@@ -20,7 +20,7 @@ def weight(size: int, is_store: bool) -> float:
 
 
 class Frequency:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: AnalysedCode) -> None:
         self._code = code
         self._counts: dict[Loop, values.Count] = {}
         self._calls: dict[Routine, float] = {}

@@ -4,15 +4,15 @@ import hashlib
 from collections import Counter
 
 from diagnose.analysis import roles
-from diagnose.analysis.code import Code
-from diagnose.binary import names
-from diagnose.causes import classify, staleness
+from diagnose.analysis.code import AnalysedCode
+from diagnose.causes import classify
 from diagnose.causes.case import Case
-from diagnose.causes.sources import Sources
-from diagnose.model import Finding, FrameRange, Function
+from diagnose.model import Finding, FrameRange, Function, names
+from diagnose.source import staleness
+from diagnose.source.sources import Sources
 
 
-def fill(function: Function, code: Code, sources: Sources) -> None:
+def fill(function: Function, code: AnalysedCode, sources: Sources) -> None:
     case = Case(code, sources)
     staleness.check(code, sources)
     function.findings = classify.findings(case)
@@ -22,15 +22,17 @@ def fill(function: Function, code: Code, sources: Sources) -> None:
     function.unbounded_stack |= any(finding.reason == "recursion" for finding in function.findings)
     if (opening := code.section.positions[0]) and opening[-1][0].endswith(".py"):
         function.language = "numba" if function.symbol.startswith("_Z") else "triton"
-    counted = [touch for touch in (*case.layout.spills, *case.layout.saves) if touch.operation.name in ("STL", "LDL")]
-    function.spill_store_bytes = sum(touch.size for touch in counted if touch.is_store)
-    function.spill_load_bytes = sum(touch.size for touch in counted if not touch.is_store)
+    counted = [
+        access for access in (*case.layout.spills, *case.layout.saves) if access.operation.name in ("STL", "LDL")
+    ]
+    function.spill_store_bytes = sum(access.size for access in counted if access.is_store)
+    function.spill_load_bytes = sum(access.size for access in counted if not access.is_store)
     function.notes += _differences_from_ptxas(case, counted)
 
 
-def _differences_from_ptxas(case: Case, counted: list[roles.Touch]) -> list[str]:
+def _differences_from_ptxas(case: Case, counted: list[roles.StackAccess]) -> list[str]:
     notes, flow = [], case.code.flow
-    in_callees = {flow.routine_at(touch.at) for touch in counted} - {flow.routines[0]} if flow.routines[1:] else set()
+    in_callees = {flow.routine_at(access.at) for access in counted} - {flow.routines[0]} if flow.routines[1:] else set()
     if any(names.is_helper(routine.symbol) for routine in in_callees):
         notes.append("some spills are inside a compiler helper, where `ptxas -v` may not count them")
     elif in_callees:

@@ -3,9 +3,8 @@
 import os
 import re
 
-from diagnose.binary import names
 from diagnose.causes.case import Case
-from diagnose.model import Finding
+from diagnose.model import Finding, names
 
 _CONFIGURING = re.compile(r"(?:\w+::)*(\w+)\s*<\s*(\d+(?:\s*,\s*\d+)+)\s*>")
 _QUALIFIED = re.compile(r"\b(\w+)((?:::\w+)+)")

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from diagnose.analysis import pressure
-from diagnose.analysis.code import Code
+from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.subject import Subject
-from diagnose.causes import staleness
-from diagnose.causes.sources import SourceFile, Sources
-from diagnose.inputs import parallel
 from diagnose.model import Finding, Function
+from diagnose.source import staleness
+from diagnose.source.sources import SourceFile, Sources
+from diagnose.toolchain import parallel
 
 
 class Mapped(NamedTuple):
     function: Function
-    code: Code
+    code: AnalysedCode
     sources: Sources
 
     @property

@@ -4,17 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from diagnose import architectures
 from diagnose.analysis import origins, values
 from diagnose.analysis.code import RESERVED_REGISTERS
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Block
-from diagnose.analysis.roles import Touch
+from diagnose.analysis.roles import StackAccess
 from diagnose.causes import abi
 from diagnose.causes.case import Case
 from diagnose.model import Evidence, Finding, LiveValues, Location, Pressure
 from diagnose.sass import registers
 from diagnose.sass.registers import GENERAL, STACK_POINTER
+from diagnose.toolchain import architectures
 
 _NEAR_PEAK = 0.9
 _MOST_STORES_TRACED = 48
@@ -24,17 +24,17 @@ _HEADING_LINES = 4
 
 def findings(case: Case) -> Iterator[Finding]:
     budgets = _budgets(case)
-    groups: dict[int | None, list[Touch]] = defaultdict(list)
-    for touch in case.layout.spills:
-        groups[budgets.get(case.code.flow.block_at(touch.at))].append(touch)
-    for setter, touches in groups.items():
-        touches.sort(key=lambda touch: touch.at)
-        routines = {case.code.flow.routine_at(touch.at) for touch in touches}
-        peak_at, peak = _peak(case, [b for r in routines for b in r.blocks if budgets.get(b) == setter], touches)
+    groups: dict[int | None, list[StackAccess]] = defaultdict(list)
+    for access in case.layout.spills:
+        groups[budgets.get(case.code.flow.block_at(access.at))].append(access)
+    for setter, accesses in groups.items():
+        accesses.sort(key=lambda access: access.at)
+        routines = {case.code.flow.routine_at(access.at) for access in accesses}
+        peak_at, peak = _peak(case, [b for r in routines for b in r.blocks if budgets.get(b) == setter], accesses)
         reason, pressure = _limit(case, setter, peak, case.code.section.addresses[peak_at])
-        _explain(case, pressure, peak_at, touches)
+        _explain(case, pressure, peak_at, accesses)
         evidence = Evidence(pressure=pressure, suspects=abi.suspects(case))
-        yield case.finding(reason, touches, peak_at, evidence=evidence)
+        yield case.finding(reason, accesses, peak_at, evidence=evidence)
 
 
 def _budgets(case: Case) -> dict[Block, int]:
@@ -59,10 +59,10 @@ def _budgets(case: Case) -> dict[Block, int]:
     return governed
 
 
-def _peak(case: Case, blocks: list[Block], touches: list[Touch]) -> tuple[int, int]:
+def _peak(case: Case, blocks: list[Block], accesses: list[StackAccess]) -> tuple[int, int]:
     """Among the places of nearly the highest pressure, take the one in the loop that spills most."""
     flow, liveness = case.code.flow, case.code.liveness
-    spilling = Counter(flow.block_at(touch.at).loop for touch in touches)
+    spilling = Counter(flow.block_at(access.at).loop for access in accesses)
     peaks = {block: max(liveness.pressure(block)) for block in sorted(blocks, key=lambda block: block.start)}
     highest = max(peaks.values())
 
@@ -127,7 +127,7 @@ def _heading(case: Case, attribute: str) -> Location | None:
     return None
 
 
-def _explain(case: Case, pressure: Pressure, peak_at: int, touches: list[Touch]) -> None:
+def _explain(case: Case, pressure: Pressure, peak_at: int, accesses: list[StackAccess]) -> None:
     code = case.code
     live = code.liveness.before(peak_at) & GENERAL & ~(1 << STACK_POINTER)
     makers: list[int] = []
@@ -135,11 +135,11 @@ def _explain(case: Case, pressure: Pressure, peak_at: int, touches: list[Touch])
         makers += [at] * (made & live).bit_count()
         live &= ~made
     pressure.live = _grouped(case, makers)
-    slots = {(t.frame, t.offset, t.operation.address): t for t in reversed(case.hottest(touches)) if t.is_store}
+    slots = {(t.frame, t.offset, t.operation.address): t for t in reversed(case.hottest(accesses)) if t.is_store}
     makers = []
-    for touch in list(slots.values())[-_MOST_STORES_TRACED:]:
-        stored = origins.stored_registers(touch.operation)
-        makers += [_behind_copies(case, touch.at, stored)] * max(1, touch.size // 4) if stored else []
+    for access in list(slots.values())[-_MOST_STORES_TRACED:]:
+        stored = origins.stored_registers(access.operation)
+        makers += [_behind_copies(case, access.at, stored)] * max(1, access.size // 4) if stored else []
     pressure.spilled = _grouped(case, makers)
     pressure.marked = bool(case.layout.marks)
     block = code.flow.block_at(peak_at)

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diagnose.errors import InputError
-from diagnose.inputs import ptxas
+from diagnose.model.errors import InputError
+from diagnose.toolchain import ptxas
 
 _NAME = "compile_commands.json"
 _SWITCHES = re.compile(

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
-from diagnose import architectures
-from diagnose.errors import DiagnoseError, InputError
-from diagnose.inputs import compilers, elf, fatbin, limits, ptxas, static_library
-from diagnose.options import Options
+from diagnose.inputs import elf, fatbin, limits, static_library
+from diagnose.model.errors import DiagnoseError, InputError
+from diagnose.model.options import Options
+from diagnose.toolchain import architectures, compilers, ptxas
 
 _ZIP = b"PK\x03\x04"
 _BINARY = (elf.MAGIC, fatbin.MAGIC, static_library.MAGIC, _ZIP)

@@ -3,7 +3,7 @@
 import struct
 from typing import NamedTuple
 
-from diagnose.errors import InputError
+from diagnose.model.errors import InputError
 
 MAGIC = b"\x7fELF"
 CUDA_MACHINE = 190

@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from diagnose.errors import InputError
 from diagnose.inputs import limits
+from diagnose.model.errors import InputError
 
 MAGIC = struct.pack("<I", 0xBA55ED50)
 PTX, CUBIN = 1, 2

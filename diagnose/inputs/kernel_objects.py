@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from diagnose.errors import InputError
+from diagnose.model.errors import InputError
 
 
 def code_of(kernel: Any) -> list[bytes]:

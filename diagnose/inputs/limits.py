@@ -1,6 +1,6 @@
 """How much input is taken. Each limit is well above what real libraries bring; docs/inputs.md lists them."""
 
-from diagnose.errors import InputError
+from diagnose.model.errors import InputError
 
 GIB = 1 << 30
 CUBIN_BYTES = 1 * GIB

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diagnose.errors import InputError
 from diagnose.inputs import limits
+from diagnose.model.errors import InputError
 
 _REPORT_MAGIC = b"NVR\0"
 _EXECUTED = "Instructions Executed"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from diagnose.errors import InputError
+from diagnose.model.errors import InputError
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from diagnose import architectures
-from diagnose.binary import names
-from diagnose.model import Finding, Fix, Function, Outcome, Trial
+from diagnose.model import Finding, Fix, Function, Outcome, Trial, names
 from diagnose.report.phrases import count
+from diagnose.toolchain import architectures
 
 _SHARED_SPILLING = 'spill to shared memory with `asm volatile(".pragma \\"enable_smem_spilling\\";");` (CUDA 13)'
 _LESS_LIVE = "keep fewer values alive at once: a smaller tile a thread, less unrolling, or loads nearer their use"

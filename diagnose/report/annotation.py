@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from diagnose.causes.line_map import Mapped
-from diagnose.causes.sources import SourceFile
 from diagnose.model import Finding
 from diagnose.report import diagnostic, wording
 from diagnose.report.page import CAUSE_STYLES, Page
 from diagnose.report.phrases import count, listed
+from diagnose.source.sources import SourceFile
 
 _CONTEXT = 3
 _WHOLE_FILE = 200  # lines, up to which nothing is folded

@@ -1,6 +1,6 @@
 """What `why-local diff` prints."""
 
-from diagnose.causes.comparison import Change
+from diagnose.compare.comparison import Change
 from diagnose.model import SCHEMA, Finding
 from diagnose.report import diagnostic, groups, json_report, markdown, wording
 from diagnose.report.page import CAUSE_STYLES, Page

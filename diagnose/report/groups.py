@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from diagnose import architectures
-from diagnose.binary import names
-from diagnose.model import Finding, Function, Module, Occurrence, Report
+from diagnose.model import Finding, Function, Module, Occurrence, Report, names
 from diagnose.report.phrases import count, listed
+from diagnose.toolchain import architectures
 
 
 class Group(NamedTuple):

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from diagnose.analysis import pressure
-from diagnose.binary import names
 from diagnose.causes import line_map
 from diagnose.causes.line_map import Mapped
-from diagnose.model import Finding, Function, Module, Report
+from diagnose.model import Finding, Function, Module, Report, names
 from diagnose.report import diagnostic, groups, lessons, review, summary, text, wording
 from diagnose.report.page import visible
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from diagnose import model
-from diagnose.errors import InputError
 from diagnose.inputs import limits
 from diagnose.model import Function, Report
+from diagnose.model.errors import InputError
 
 
 def _fields(value: object) -> dict[str, Any]:

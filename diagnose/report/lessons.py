@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diagnose import architectures, shipped
 from diagnose.model import CAUSE_OF, REASONS
 from diagnose.report.page import CAUSE_STYLES, Page
+from diagnose.toolchain import architectures, shipped
 
 _WIDTH = 100
 _LONGEST_EXAMPLE = 22  # lines, so that a lesson fits one screen

@@ -3,12 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from diagnose import architectures
-from diagnose.binary import names
-from diagnose.model import REASONS, Function, Module, Report
+from diagnose.model import REASONS, Function, Module, Report, names
 from diagnose.report import groups, phrases
 from diagnose.report.page import CAUSE_STYLES, Page, Piece
 from diagnose.report.phrases import count
+from diagnose.toolchain import architectures
 
 
 class Total(NamedTuple):

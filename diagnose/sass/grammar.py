@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from diagnose import shipped
+from diagnose.toolchain import shipped
 
 
 class UnreadableError(Exception):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from lark import Token, Tree
 
-from diagnose import architectures
-from diagnose.binary import names
+from diagnose.model import names
 from diagnose.sass import effects, grammar, registers
 from diagnose.sass.life_ranges import LifeRanges
 from diagnose.sass.operation import Decoder, Operation
+from diagnose.toolchain import architectures
 
 # Source lines from the innermost inlined function out to the one that was compiled.
 Position = tuple[tuple[str, int], ...]

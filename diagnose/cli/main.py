@@ -1,0 +1,39 @@
+"""The `why-local` command."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from diagnose.cli import common
+from diagnose.model.errors import DiagnoseError
+
+_COMMANDS = ("annotate", "diff", "explain", "live", "sweep")
+_SIGNAL_BASE = 128
+
+
+def run(words: Sequence[str]) -> int:
+    name, rest = (words[0], words[1:]) if words and words[0] in _COMMANDS else ("check", words)
+    try:
+        return int(importlib.import_module(f"diagnose.cli.{name}").run(list(rest)))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
+        return _SIGNAL_BASE + signal.SIGPIPE
+    except (DiagnoseError, OSError) as error:
+        common.say(str(error))
+        return common.TROUBLE
+
+
+def main() -> int:
+    # The analysis makes millions of small objects and frees few, so frequent collections only cost time.
+    gc.set_threshold(200_000, 20, 20)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(_SIGNAL_BASE + number))
+    try:
+        return run(sys.argv[1:])
+    except KeyboardInterrupt:
+        return _SIGNAL_BASE + signal.SIGINT
+    finally:
+        gc.freeze()  # spares the collection at exit

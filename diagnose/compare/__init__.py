@@ -1,0 +1,1 @@
+"""A report held against a baseline, a gate or a profile."""

@@ -1,0 +1,1 @@
+"""The stages in one sequence, spread over the cores."""

@@ -1,0 +1,1 @@
+"""The user's source files, behind one interface that each language implements."""

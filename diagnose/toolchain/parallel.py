@@ -1,0 +1,28 @@
+"""Work that waits on compilers, for which threads are enough to fill the cores."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from diagnose.toolchain import tools
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def each(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int, step: Callable[[], None] = lambda: None
+) -> list[Result]:
+    pool, results = ThreadPoolExecutor(jobs), []
+    try:
+        for result in pool.map(work, items):
+            results.append(result)
+            step()
+        return results
+    except BaseException:
+        pool.shutdown(wait=False, cancel_futures=True)
+        with tools.stopped():
+            pool.shutdown()
+        raise
+    finally:
+        pool.shutdown()
