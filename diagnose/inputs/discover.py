@@ -35,6 +35,7 @@ class Unit(NamedTuple):
     build: compilers.Build | None = None
     ptx: Callable[[], str] | None = None  # when the cubin is assembled here
     source: Path | None = None  # the file that it was compiled from
+    ptx_beside: Callable[[], str] | None = None  # the PTX of the same architecture in the cubin's fatbin
 
 
 def _broken(name: str, error: Exception, arch: str | None = None) -> Unit:
@@ -209,9 +210,12 @@ class Discovery:
                     counts[entry.kind] += 1
                     found[entry.kind].append((f"{stem}.{counts[entry.kind]}.{entry.arch}", entry))
             if found[fatbin.CUBIN]:
+                ptx_for = {entry.arch: entry.text for _, entry in found[fatbin.PTX]}
                 for label, entry in found[fatbin.CUBIN]:
                     source = Path(entry.source) if entry.source.endswith(".cu") else None
-                    yield Unit(f"{label}.cubin", entry.arch, entry.unpack, source=source)
+                    yield Unit(
+                        f"{label}.cubin", entry.arch, entry.unpack, source=source, ptx_beside=ptx_for.get(entry.arch)
+                    )
             elif found[fatbin.PTX]:
                 yield from self._ptx_entries(found[fatbin.PTX])
             elif entries:

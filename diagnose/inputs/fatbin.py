@@ -37,6 +37,9 @@ class Entry(NamedTuple):
             raise InputError(f"corrupt: the entry does not unpack to the {self.full_size:,} bytes in its header")
         return data
 
+    def text(self) -> str:
+        return self.unpack().decode(errors="replace").rstrip("\0")
+
     def _from_zstd(self) -> bytes:
         import zstandard
 
