@@ -79,7 +79,7 @@ def plan(opcode: str, operands: Sequence[Operand], sm: int) -> Plan:
     results = _result_count(name, kinds)
     widths = _widths(name, modifiers, kinds, results, sm)
     spreads = [
-        (position, 1 if operand.kind == "R" and operand.mask.bit_count() > 1 else (1 << widths.get(position, 1)) - 1)
+        (position, 1 if operand.is_pair else (1 << widths.get(position, 1)) - 1)
         for position, operand in enumerate(operands)
         if operand.kind not in ("number", "real", "symbol", "name")
     ]
@@ -92,8 +92,16 @@ def plan(opcode: str, operands: Sequence[Operand], sm: int) -> Plan:
         tuple(spread for spread in spreads if spread[0] < results or spread[0] == updated),
         tuple(spread for spread in spreads if spread[0] >= results),
         tuple(addresses[-1:]) if is_wide else (),
-        _predicate_file if name in ("P2R", "R2P", "UP2UR", "UR2UP") else _texture if name in _TEXTURES else None,
+        _adjustment(name),
     )
+
+
+def _adjustment(name: str) -> _Adjustment | None:
+    if name in ("P2R", "R2P", "UP2UR", "UR2UP"):
+        return _predicate_file
+    if name in _TEXTURES:
+        return _texture
+    return None
 
 
 def _result_count(name: str, kinds: list[str]) -> int:
@@ -108,7 +116,9 @@ def _result_count(name: str, kinds: list[str]) -> int:
     leading = next((i for i, kind in enumerate(kinds) if kind not in _PREDICATE), len(kinds))
     if leading:
         has_value = name in _PREDICATE_THEN_VALUE or name in ("IMNMX", "UIMNMX")
-        return leading + (has_value and leading < len(kinds) and kinds[leading] in _DATA)
+        if has_value and leading < len(kinds) and kinds[leading] in _DATA:
+            return leading + 1
+        return leading
     if name in ("LDG", "LD") and kinds[1:2] == ["R"]:  # a 256-bit load fills two quads
         return 2
     return next((i for i, kind in enumerate(kinds[1:], 1) if kind not in _PREDICATE), len(kinds))
@@ -150,7 +160,8 @@ def _widths(name: str, modifiers: list[str], kinds: list[str], results: int, sm:
 
 def _conversion_widths(name: str, modifiers: list[str], data: list[int], results: int) -> dict[int, int]:
     types = [modifier for modifier in modifiers if re.fullmatch(r"(B?F|[SU])(8|16|32|64)", modifier)]
-    floats, integers = [t for t in types if "F" in t], [t for t in types if "F" not in t]
+    floats = [type_ for type_ in types if "F" in type_]
+    integers = [type_ for type_ in types if "F" not in type_]
     to, source = {"F2I": (integers, floats), "I2F": (floats, integers)}.get(name, (types[:1], types[-1:]))
     return {position: 2 for position in data if "64" in "".join(to if position < results else source)}
 
@@ -163,7 +174,8 @@ def _barrier_widths(modifiers: list[str], data: list[int], results: int) -> dict
 
 
 def _coordinates(dimension: str) -> int:
-    return (3 if "CUBE" in dimension else int(re.sub(r"\D", "", dimension) or 1)) + ("ARRAY" in dimension)
+    axes = 3 if "CUBE" in dimension else int(re.sub(r"\D", "", dimension) or 1)
+    return axes + 1 if "ARRAY" in dimension else axes
 
 
 def _surface_widths(modifiers: list[str], kinds: list[str], data: list[int]) -> dict[int, int]:
@@ -192,10 +204,13 @@ def _texture(opcode: str, operands: Sequence[Operand], reads: int, writes: int) 
     coordinates = _coordinates(operands[shape].name)
     extras = sum(modifier in ("B", "LL", "LB", "AOFFI", "DC", "MS") for modifier in modifiers)
     if modifiers[0] == "TXD":
-        coordinates, extras = coordinates + extras, 2 * (coordinates - ("ARRAY" in operands[shape].name))
+        axes = coordinates - 1 if "ARRAY" in operands[shape].name else coordinates
+        coordinates += extras
+        extras = 2 * axes  # two derivatives along each
     elif "SCR" in modifiers:
         total = coordinates + extras
-        coordinates, extras = (total + 1) // 2, total // 2
+        extras = total // 2
+        coordinates = total - extras
     counts = (max(0, channels - 2), min(2, channels), coordinates, extras)
     masks = [vector.mask * ((1 << max(1, count)) - 1) for vector, count in zip(vectors, counts, strict=False)]
     return reads | sum(masks[2:3]) | sum(masks[3:]), writes | masks[0] | masks[1]

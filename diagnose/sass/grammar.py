@@ -1,13 +1,12 @@
 """The lark parser for grammars/sass.lark."""
 
-import contextlib
 import functools
-import os
-from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from diagnose.toolchain import shipped
+
+_PIECES = ("line", "head", "operands", "ranges")
 
 
 class UnreadableError(Exception):
@@ -15,18 +14,10 @@ class UnreadableError(Exception):
 
 
 @functools.cache
-def parser() -> Lark:
-    # Lark's tables are a pickle, so they are kept in the user's own folder and not in the shared temporary one.
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "why-local")
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return Lark(
-        (shipped.GRAMMARS / "sass.lark").read_text(encoding="utf-8"),
-        parser="lalr",
-        start=["line", "head", "operands", "ranges"],
-        maybe_placeholders=False,
-        cache=os.access(folder, os.W_OK) and str(folder / "sass.lalr"),
-    )
+def parser(starts: tuple[str, ...] = _PIECES) -> Lark:
+    # The tables are built anew, which takes less time than nvdisasm's start. Lark's cache of them is a pickle.
+    text = (shipped.GRAMMARS / "sass.lark").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", start=list(starts), maybe_placeholders=False)
 
 
 def parse(text: str, start: str) -> Tree[Token]:

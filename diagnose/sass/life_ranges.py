@@ -32,7 +32,8 @@ class LifeRanges:
         columns = _columns(text)
         if any(cells.strip() in _FILES for _, cells in columns):
             self._files = [_FILES.get(cells.strip(), "") for _, cells in columns]
-            self._upper_digits, self._register_at = [], {}
+            self._upper_digits = []
+            self._register_at = {}
         elif "#" not in text:
             self._upper_digits.append(text)  # a narrow table writes each number downwards
         else:
@@ -50,8 +51,10 @@ class LifeRanges:
         """Return the operation with the effects that its row shows."""
         if operation.name in _INCOMPLETE or not (marks := self.marks(text)):
             return operation
-        reads, writes = marks[0] | operation.reads & NOT_SHOWN, marks[1] | operation.writes & NOT_SHOWN
-        return operation._replace(reads=reads, writes=writes)
+        reads, writes = marks
+        return operation._replace(
+            reads=reads | operation.reads & NOT_SHOWN, writes=writes | operation.writes & NOT_SHOWN
+        )
 
     def marks(self, text: str) -> tuple[int, int] | None:
         """Return the registers that a row reads and writes, or None if the heading does not explain it."""
@@ -59,6 +62,8 @@ class LifeRanges:
         for mark in _MARK.finditer(text):
             if (register := self._register_at.get(mark.start())) is None:
                 return None
-            reads |= (mark[0] != "^") << register
-            writes |= (mark[0] != "v") << register
+            if mark[0] in "vx":
+                reads |= 1 << register
+            if mark[0] in "^x":
+                writes |= 1 << register
         return (reads, writes) if self._register_at else None

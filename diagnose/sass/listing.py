@@ -137,9 +137,11 @@ class _Reader:
         section.positions.append(self._position)
 
     def _other_line(self, line: str) -> None:
-        section, text = self._section, line.strip()
+        section = self._section
+        text = line.strip()
         if "// " in text and (ranges := _RANGES.search(text)):
-            if not ranges.start() and text[3] == "|" and not (section and section.operations):
+            is_heading = text.startswith("// |") and not (section and section.operations)
+            if is_heading:
                 with contextlib.suppress(grammar.UnreadableError):
                     self._ranges.read_heading(text)
             text = text[: ranges.start()].rstrip()
@@ -163,7 +165,8 @@ class _Reader:
         self._position_set_at = count
 
     def _structure(self, kind: str, argument: str) -> None:
-        section, (first, _, rest) = self._section, argument.partition(",")
+        section = self._section
+        first, _, rest = argument.partition(",")
         if kind == "label" and section:
             section.labels[argument] = len(section.operations)
             if argument in section.functions:
@@ -192,7 +195,8 @@ class _Reader:
     def _module_header(self, kind: str, argument: str) -> None:
         if kind in ("architecture", ".elftype"):
             self._close()
-            self._module, self._previous_ends = self._module + 1, ((), ())
+            self._module += 1
+            self._previous_ends = ((), ())
         named = re.search(r"(?:\bsm_|\bEF_CUDA_SM)(\d{2,3}[af]?)\b", argument)
         if named and not (kind == ".headerflags" and self._section):
             self._close()
@@ -202,12 +206,15 @@ class _Reader:
     def _open(self, symbol: str) -> Section:
         self._close()
         self._section = Section(symbol or _UNNAMED, self._arch, self._module)
-        self._position, self._position_set_at, self._last_label = (), -1, ""
+        self._position = ()
+        self._position_set_at = -1
+        self._last_label = ""
         return self._section
 
     def _carry_position(self, section: Section) -> None:
         """nvdisasm prints a line only when it changes, even from one function to the next."""
-        positions, (first, last) = section.positions, self._previous_ends
+        positions = section.positions
+        first, last = self._previous_ends
         known = next((index for index, position in enumerate(positions) if position), None)
         # A function with no record at all has no line info, unless it is another instance of a one-line template.
         is_instance = first == last and not names.is_helper(section.symbol)
@@ -218,15 +225,17 @@ class _Reader:
     def _close(self) -> None:
         if self._section:
             self._carry_position(self._section)
-            descriptor = architectures.lookup(self._arch or architectures.DEFAULT).hidden_descriptor
-            if descriptor is not None:
-                _add_descriptor_reads(self._section.operations, descriptor)
+            add_descriptor_reads(self._section)
             self._finished.append(self._section)
         self._section = None
 
 
-def _add_descriptor_reads(operations: list[Operation], offset: int) -> None:
+def add_descriptor_reads(section: Section) -> None:
     """From sm_80 to sm_89, a global access reads a pair of uniform registers that the text does not show."""
+    offset = architectures.lookup(section.arch or architectures.DEFAULT).hidden_descriptor
+    if offset is None:
+        return
+    operations = section.operations
     pair = 0
     for index, operation in enumerate(operations):
         if operation.name == "ULDC" and operation.operands and operation.operands[-1].is_constant(0, offset):

@@ -43,28 +43,35 @@ def _fragments(name: str, modifiers: list[str], sm: int) -> tuple[int, ...]:
     if not shape:
         return ()
     m, n, k = map(int, shape.groups())
-    if name == "HMMA" and (m, sm) == (8, min(sm, 75)):  # Volta's quad-pair steps
+    if name == "HMMA" and m == 8 and sm <= 75:  # Volta's quad-pair steps
         return 2, 2, 2, 2
     element = {"BMMA": 1, "DMMA": 64, "HMMA": 32 if "TF32" in modifiers else 16, "OMMA": 4}.get(name, 8)
-    element = 4 if name == "IMMA" and {"S4", "U4"}.intersection(modifiers) else element
-    after_shape = modifiers[modifiers.index(shape[0]) + 1 :]
-    sums = m * n * (64 if name == "DMMA" else 16 if after_shape[:1] == ["F16"] else 32) // _WARP_BITS
+    if name == "IMMA" and {"S4", "U4"}.intersection(modifiers):
+        element = 4
+    sum_bits = 64 if name == "DMMA" else _sum_bits(modifiers, shape[0])
+    sums = m * n * sum_bits // _WARP_BITS
     a = m * k * element // _WARP_BITS // (2 if "SP" in modifiers else 1)
     return sums, max(1, a), max(1, k * n * element // _WARP_BITS), sums
+
+
+def _sum_bits(modifiers: list[str], shape: str) -> int:
+    """The type of the sums follows the shape."""
+    return 16 if f"{shape}.F16" in ".".join(modifiers) else 32
 
 
 def _warpgroup_widths(modifiers: list[str], kinds: list[str], data: list[int]) -> dict[int, int]:
     shape = next((match for text in modifiers if (match := re.fullmatch(r"64x(\d+)x\d+", text))), None)
     if not shape or "gdesc" not in kinds:
         return {}
-    is_half = modifiers[modifiers.index(shape[0]) + 1 :][:1] == ["F16"]
-    sums, descriptors = int(shape[1]) // (4 if is_half else 2), kinds.index("gdesc")
+    sums = int(shape[1]) * _sum_bits(modifiers, shape[0]) // 64
+    descriptors = kinds.index("gdesc")
     spans = {0: sums, descriptors + 1: sums, descriptors: 4}
     return spans | {1: 4} if descriptors == 2 and 1 in data else spans
 
 
 def _tensor_memory_registers(modifiers: list[str]) -> int:
     text = ".".join(modifiers)
-    shape, repeat = re.search(r"(\d+)dp(\d+)bit", text), re.search(r"(?:^|\.)x(\d+)", text)
+    shape = re.search(r"(\d+)dp(\d+)bit", text)
+    repeat = re.search(r"(?:^|\.)x(\d+)", text)
     each = max(1, int(shape[1]) * int(shape[2]) // _WARP_BITS) if shape else 1
     return each * int(repeat[1] if repeat else 1)

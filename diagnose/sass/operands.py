@@ -15,8 +15,12 @@ from diagnose.sass import grammar, registers
 from diagnose.sass.registers import ZERO
 
 _VARIABLE_PART = re.compile(
-    r"""( (?<=0x)[0-9a-f]+ | (?<=[RP])\d+\b | (?<=`\()[^()]+(?=\)) | (?<=\(\*")[^"]+
-        | (?<![\w.{,=])\d+(?:\.\d+)?(?:e[+-]\d+)?(?![\w@.]) )""",
+    r"""( (?<=0x)[0-9a-f]+                                   # HEX
+        | (?<=[RP])\d+\b                                     # REGISTER
+        | (?<=[`a-z]\()[^",;]+(?=\))                         # SYMBOL
+        | (?<=\(\*")[^"]+                                    # NOTE
+        | (?<![\w.{,=])\d+(?:\.\d+)?(?:e[+-]\d+)?(?![\w@.])  # DECIMAL
+        )""",
     re.VERBOSE,
 )
 
@@ -31,6 +35,11 @@ class Operand(NamedTuple):
     bank: int = -1
     second: int = ZERO  # the other register of `[R0+UR7]`
     upper: int = 0  # further registers that an address reads if the instruction makes it 64 bits wide
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether the text itself shows a pair of general registers, as `R2.64` does."""
+        return self.kind == "R" and self.mask.bit_count() > 1
 
     def is_constant(self, bank: int, offset: int) -> bool:
         return self.bank == bank and self.value == offset and not self.mask
@@ -57,7 +66,7 @@ def _fillers(*fixed: str) -> list[_Filler]:
     ]
 
 
-def register_number(file: str, digits: str) -> int:
+def _register_number(file: str, digits: str) -> int:
     if int(digits) >= registers.COUNT[file]:
         raise ValueError(f"there is no register {file}{digits}")
     return registers.FIRST[file] + int(digits)
@@ -65,15 +74,18 @@ def register_number(file: str, digits: str) -> int:
 
 def _register(node: Tree[Token]) -> _Filler:
     found = grammar.tokens(node)
-    text, negated = found["REGISTER"][0], "MINUS" in found or "NOT" in found
-    file, suffixes = text.rstrip("0123456789ZT"), "".join(found.get("SUFFIX", ()))
+    (text,) = found["REGISTER"]
+    negated = "MINUS" in found or "NOT" in found
+    file = text.rstrip("0123456789ZT")
+    suffixes = "".join(found.get("SUFFIX", ()))
     if text[-1] in "ZT":
         zero = Operand(file, negated=negated, name=suffixes)
         return lambda _: zero
-    position, width = int(text[len(file) :]), 0b11 if ".64" in suffixes or "F32x2" in suffixes else 0b1
+    position = int(text.removeprefix(file))
+    width = 0b11 if ".64" in suffixes or "F32x2" in suffixes else 0b1
 
     def fill(values: list[str]) -> Operand:
-        register = register_number(file, values[position])
+        register = _register_number(file, values[position])
         return Operand(file, register, width << register, 0, negated, suffixes)
 
     return fill
@@ -81,29 +93,35 @@ def _register(node: Tree[Token]) -> _Filler:
 
 def _number(node: Tree[Token]) -> _Filler:
     found = grammar.tokens(node)
-    position, sign = int(found["DIGITS"][0]), -1 if "MINUS" in found else 1
+    position = int(found["HEX"][0].removeprefix("0x"))
+    sign = -1 if "MINUS" in found else 1
 
     def fill(values: list[str]) -> Operand:
         value = sign * int(values[position], 16)
         # `VIADD R1, R1, 0xfffffff0` subtracts 16.
-        return Operand("number", ZERO, 0, value - (1 << 32) if 1 << 31 <= value < 1 << 32 else value)
+        if 1 << 31 <= value < 1 << 32:
+            value -= 1 << 32
+        return Operand("number", value=value)
 
     return fill
 
 
-def _named(node: Tree[Token]) -> _Filler:
-    found, kind = grammar.tokens(node), str(node.data)
-    if "DIGITS" in found:
-        position, negated = int(found["DIGITS"][0]), "MINUS" in found
-        return lambda values: Operand(kind, ZERO, 0, 0, negated, values[position])
-    fixed = Operand(kind, name="".join(map(str, node.children)))
+def _as_printed(node: Tree[Token]) -> _Filler:
+    kind = str(node.data)
+    position = int(str(node.children[-1]))
+    negated = "MINUS" in grammar.tokens(node)
+    return lambda values: Operand(kind, negated=negated, name=values[position])
+
+
+def _name(node: Tree[Token]) -> _Filler:
+    fixed = Operand("name", name="".join(map(str, node.children)))
     return lambda _: fixed
 
 
 def _address(node: Tree[Token]) -> _Filler:
-    found, children = grammar.tokens(node), grammar.subtrees(node)
+    found = grammar.tokens(node)
     kind = found["DESCRIPTOR"][0].rstrip("[") if "DESCRIPTOR" in found else str(node.data)
-    fillers = [_FILLER_MAKERS[child.data](child) for child in children]
+    fillers = [_FILLER_MAKERS[child.data](child) for child in grammar.subtrees(node)]
     # `c[bank][…]` and `desc[UR4][…]` open with a part that is not added to the address.
     prefix = fillers.pop(0) if "NEXT_BRACKET" in found else None
     kind = "memory" if kind == "described" else kind
@@ -113,13 +131,17 @@ def _address(node: Tree[Token]) -> _Filler:
         terms = [filler(values) for filler in fillers]
         first = second = ZERO
         mask = offset = upper = 0
-        name, bank = "", -1
+        name = ""
+        bank = -1
         for term in terms:
             offset += term.value
             if term.kind == "symbol":
                 name = term.name
             elif term.mask:
-                first, second = (term.register, ZERO) if first == ZERO else (first, term.register)
+                if first == ZERO:
+                    first = term.register
+                else:
+                    second = term.register
                 mask |= term.mask
                 # `[R2.U32+UR4]` has a 64-bit base in UR4; in `[R2.64+UR4]` the base is R2.
                 if term.name != ".U32" and not (term.kind == "UR" and terms[0].name == ".64" and mask == term.mask):
@@ -136,8 +158,8 @@ def _address(node: Tree[Token]) -> _Filler:
 _FILLER_MAKERS: dict[str, Callable[[Tree[Token]], _Filler]] = {
     "register": _register,
     "number": _number,
-    "real": _named,
-    "symbol": _named,
-    "name": _named,
-    "annotation": _named,
+    "real": _as_printed,
+    "symbol": _as_printed,
+    "annotation": _as_printed,
+    "name": _name,
 }

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from diagnose.sass import effects, grammar, operands
 from diagnose.sass.operands import Operand
 
-ALWAYS, NEVER = 0, -1
+ALWAYS = 0
+NEVER = -1
 LOCAL = frozenset({"STL", "LDL"})
 SPILL_MARK = "SpillRefill"
 
@@ -41,16 +42,25 @@ class Operation(NamedTuple):
     def access_bytes(self) -> int:
         return effects.access_bytes(self.opcode)
 
+    def with_last_operand(self, text: str, operand: Operand) -> "Operation":
+        """Return the same instruction with another target. `_replace` would take three times as long."""
+        _, opcode, name, guard, found, results, reads, writes, annotation = self
+        return Operation(text, opcode, name, guard, (*found[:-1], operand), results, reads, writes, annotation)
+
 
 @functools.cache
 def _head(text: str) -> tuple[str, str, int, int]:
+    """Return the opcode, its name, the guard, and the register that the guard reads."""
     found = grammar.tokens(grammar.parse(text, "head"))
-    opcode, guard, reads = found["OPCODE"][0], ALWAYS, 0
-    if "REGISTER" in found:
-        (predicate,) = operands.parse(found["REGISTER"][0])
-        negated, reads = "NOT" in found, predicate.mask
-        guard = 2 * predicate.register + negated if reads else NEVER if negated else ALWAYS
-    return opcode, opcode.partition(".")[0], guard, reads
+    (opcode,) = found["OPCODE"]
+    name = opcode.partition(".")[0]
+    if "REGISTER" not in found:
+        return opcode, name, ALWAYS, 0
+    (predicate,) = operands.parse(found["REGISTER"][0])
+    negated = "NOT" in found
+    if not predicate.mask:  # PT
+        return opcode, name, NEVER if negated else ALWAYS, 0
+    return opcode, name, 2 * predicate.register + negated, predicate.mask
 
 
 class Decoder:
@@ -65,10 +75,11 @@ class Decoder:
         end = text.find(" ", text.find(" ") + 1 if text[0] == "@" else 0)
         opcode, name, guard, reads = _head(text[:end] if end > 0 else text)
         found: tuple[Operand, ...] = ()
-        shape, annotation, pieces = opcode, "", self._pieces
+        shape = opcode
+        annotation = ""
         if end > 0:
             for piece in text[end + 1 :].split(", "):
-                some, kinds, annotation = pieces.get(piece) or self._piece(piece)
+                some, kinds, annotation = self._pieces.get(piece) or self._piece(piece)
                 found += some
                 shape += kinds
         plan = self._plans.get(shape)
@@ -90,11 +101,6 @@ class Decoder:
         parsed = operands.parse(piece)
         some = tuple([operand for operand in parsed if operand.kind != "annotation"])
         annotation = " ".join([operand.name for operand in parsed[len(some) :]])
-        kinds = "".join(
-            [
-                f" {operand.kind}{'2' if operand.kind == 'R' and operand.mask.bit_count() > 1 else ''}"
-                for operand in some
-            ]
-        )
+        kinds = "".join([" pair" if operand.is_pair else f" {operand.kind}" for operand in some])
         result = self._pieces[piece] = some, kinds, annotation
         return result

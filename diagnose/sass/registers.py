@@ -30,5 +30,6 @@ def name(register: int) -> str:
 
 def describe(mask: int) -> str:
     """Return `R0 R4-R9 P1`."""
-    firsts, lasts = members(mask & ~(mask << 1)), members(mask & ~(mask >> 1))
+    firsts = members(mask & ~(mask << 1))
+    lasts = members(mask & ~(mask >> 1))
     return " ".join(name(a) if a == b else f"{name(a)}-{name(b)}" for a, b in zip(firsts, lasts, strict=True))
