@@ -14,14 +14,19 @@ from diagnose.toolchain import architectures, ptxas, tools
 
 INSTRUCTION_BYTES = 16
 _SYMBOL = struct.Struct("<IBBHQ8x")
-_FUNCTION, _KERNEL = 2, 0x10
+_RELOCATION_LAYOUTS = {".rela": struct.Struct("<QIIq"), ".rel": struct.Struct("<QII")}
+_FUNCTION = 2
+_KERNEL = 0x10
 _NEW_ABI = 8
+_FILE_TYPE_AT = 16
+_RELOCATABLE = 1
 _OLD_ARCH_SPECIFIC = 0x800
 # The low 12 bits of an instruction are its opcode: 0x387 and 0x987 are STL, 0x983 is LDL.
 _LOW_BYTES = bytes({0x87: 0b01, 0x83: 0b10}.get(byte, 0) for byte in range(256))
 _HIGH_NIBBLES = bytes({0x3: 0b01, 0x9: 0b11}.get(byte & 0xF, 0) for byte in range(256))
 # MOV, IADD3, LEA, LOP3, IMAD, IADD and VIADD, but not from a constant. The third byte is the result's register.
-_ARITHMETIC, _FROM_CONSTANT = frozenset({0x02, 0x10, 0x11, 0x12, 0x24, 0x35, 0x36}), (0x6, 0xA)
+_ARITHMETIC = frozenset({0x02, 0x10, 0x11, 0x12, 0x24, 0x35, 0x36})
+_FROM_CONSTANT = (0x6, 0xA)
 _PER_CUBIN = frozenset({attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE, attributes.REGISTER_COUNT})
 _PER_FUNCTION = frozenset(
     {
@@ -40,6 +45,15 @@ class Symbol(NamedTuple):
     other: int
     section: int
     value: int
+
+
+class Relocation(NamedTuple):
+    """A place that the linker or the driver fills in with a symbol's address."""
+
+    offset: int
+    kind: int
+    symbol: Symbol
+    addend: int
 
 
 class FunctionFacts(NamedTuple):
@@ -90,7 +104,7 @@ class Cubin:
             raise InputError("truncated or corrupt: not a cubin")
         self.data = data
         self._elf = elf.Elf(data)
-        note = self._section(".note.nv.tkinfo").tobytes().decode(errors="replace")
+        note = self.section(".note.nv.tkinfo").tobytes().decode(errors="replace")
         # A linked cubin has a note from the linker, and one from ptxas for each object.
         commands = [text.split() for text in dict.fromkeys(note.split("\0")) if "-arch " in text]
         self.arch = self._architecture(commands[0] if commands else [])
@@ -101,22 +115,26 @@ class Cubin:
         debug = ".nv_debug_info_reg_sass" in self._elf.named and not optimised
         self.toolchain = Toolchain(tools.release_in(note) or old_release, tuple(options), debug)
         self._has_one_release = len({tools.release_in(text) for text in note.split("\0")} - {""}) == 1
-        self.is_relocatable = data[16] == 1
+        self.is_relocatable = data[_FILE_TYPE_AT] == _RELOCATABLE
 
-    def _section(self, name: str) -> memoryview:
+    def section(self, name: str) -> memoryview:
         return self._elf.contents(self._elf.named.get(name))
 
     def _architecture(self, tool_words: list[str]) -> str:
-        flags, is_new = self._elf.flags, self._elf.abi >= _NEW_ABI
+        flags = self._elf.flags
+        is_new = self._elf.abi >= _NEW_ABI
         sm = flags >> 8 & 0xFF if is_new else flags & 0xFF
         if sm < 10:
             raise InputError("corrupt: the cubin names no architecture")
         specific = [word for word in tool_words if word in (f"sm_{sm}a", f"sm_{sm}f")]
-        return specific[0] if specific else f"sm_{sm}{'a' if not is_new and flags & _OLD_ARCH_SPECIFIC else ''}"
+        if specific:
+            return specific[0]
+        return f"sm_{sm}a" if not is_new and flags & _OLD_ARCH_SPECIFIC else f"sm_{sm}"
 
     @functools.cached_property
-    def _symbols(self) -> list[Symbol]:
-        table, names = self._section(".symtab"), self._section(".strtab").tobytes()
+    def symbols(self) -> list[Symbol]:
+        table = self.section(".symtab")
+        names = self.section(".strtab").tobytes()
         if len(table) % _SYMBOL.size:
             raise InputError("corrupt: the symbol table is cut short")
         return [Symbol(elf.string_at(names, at), info & 0xF, *rest) for at, info, *rest in _SYMBOL.iter_unpack(table)]
@@ -126,9 +144,9 @@ class Cubin:
         if problem := architectures.too_old(self.arch):
             raise InputError(problem)
         stated: dict[int, dict[int, int]] = defaultdict(dict)
-        for attribute, words in attributes.records(self._section(".nv.info"), _PER_CUBIN):
+        for attribute, words in attributes.records(self.section(".nv.info"), _PER_CUBIN):
             stated[words[0]][attribute] = words[-1]
-        indices = {symbol.name: i for i, symbol in enumerate(self._symbols) if symbol.kind == _FUNCTION}
+        indices = {symbol.name: i for i, symbol in enumerate(self.symbols) if symbol.kind == _FUNCTION}
         functions = []
         for section in self._elf.sections:
             if section.name.startswith(".text."):
@@ -141,11 +159,13 @@ class Cubin:
         return functions
 
     def _facts(self, section: elf.Section, index: int, stated: dict[int, int]) -> FunctionFacts:
-        symbol, code = self._symbols[index], self._elf.contents(section).tobytes()
+        symbol = self.symbols[index]
+        code = self._elf.contents(section).tobytes()
         if len(code) % INSTRUCTION_BYTES:
             raise InputError(f"corrupt: {section.name} does not hold whole instructions")
-        marks, limits = set[int](), {}
-        for attribute, words in attributes.records(self._section(f".nv.info.{symbol.name}"), _PER_FUNCTION):
+        marks: set[int] = set()
+        limits: dict[int, int] = {}
+        for attribute, words in attributes.records(self.section(f".nv.info.{symbol.name}"), _PER_FUNCTION):
             if attribute == attributes.ANNOTATIONS:
                 marks.update(
                     at for kind, at in zip(words[::2], words[1::2], strict=False) if kind == attributes.SPILL_REFILL
@@ -177,24 +197,40 @@ class Cubin:
     def parameter_offsets(self, symbol: str) -> list[int]:
         """Return where each parameter of a kernel starts, from the first."""
         wanted = frozenset({attributes.PARAMETER, attributes.LARGE_PARAMETER})
-        found = attributes.records(self._section(f".nv.info.{symbol}"), wanted)
-        return sorted(words[1] >> 16 for _, words in found if words[1:])
+        found = attributes.records(self.section(f".nv.info.{symbol}"), wanted)
+        return sorted(words[1] >> 16 for _, words in found if len(words) > 1)
+
+    def relocations(self, section: str) -> list[Relocation]:
+        found = []
+        for prefix, layout in _RELOCATION_LAYOUTS.items():
+            rows = self.section(prefix + section)
+            for offset, kind, index, *addend in layout.iter_unpack(rows[: len(rows) - len(rows) % layout.size]):
+                if index < len(self.symbols):
+                    found.append(Relocation(offset, kind, self.symbols[index], sum(addend)))
+        return found
 
     def address_table(self) -> dict[int, str]:
         """Return the symbol at each offset of constant bank 4, through which `vprintf` and the like are called."""
-        table = {}
-        for prefix, layout in ((".rela", struct.Struct("<Q4xI8x")), (".rel", struct.Struct("<Q4xI"))):
-            rows = self._section(f"{prefix}.nv.constant4")
-            for offset, index in layout.iter_unpack(rows[: len(rows) - len(rows) % layout.size]):
-                if index < len(self._symbols):
-                    table[offset] = self._symbols[index].name
-        return table
+        return {relocation.offset: relocation.symbol.name for relocation in self.relocations(".nv.constant4")}
+
+    @functools.cached_property
+    def _functions_by_section(self) -> dict[int, dict[int, str]]:
+        found: dict[int, dict[int, str]] = defaultdict(dict)
+        for symbol in self.symbols:
+            if symbol.kind == _FUNCTION:
+                found[symbol.section][symbol.value] = symbol.name
+        return found
+
+    def functions_beside(self, facts: FunctionFacts) -> dict[int, str]:
+        """Return the symbols of all the functions in the section of this one, by address."""
+        return self._functions_by_section[self.symbols[facts.symbol_index].section] | {0: facts.symbol}
 
     @functools.cached_property
     def _callers(self) -> dict[str, set[str]]:
         """`.nv.callgraph` opens with (caller, callee) pairs of symbol indices; a negative callee starts a new part."""
         found: dict[str, set[str]] = defaultdict(set)
-        rows, symbols = self._section(".nv.callgraph"), self._symbols
+        rows = self.section(".nv.callgraph")
+        symbols = self.symbols
         for caller, callee in struct.iter_unpack("<Ii", rows[8 : len(rows) - len(rows) % 8]):
             if callee < 0:
                 break
@@ -204,7 +240,8 @@ class Cubin:
 
     def callers_of(self, symbol: str) -> frozenset[str]:
         """Return the separately compiled functions that call this one, directly or not."""
-        found, pending = set[str](), [symbol]
+        found: set[str] = set()
+        pending = [symbol]
         while pending:
             fresh = self._callers.get(pending.pop(), set()) - found
             found |= fresh
