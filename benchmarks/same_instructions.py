@@ -3,10 +3,11 @@
     python -m benchmarks.same_instructions [--arch sm_90] [--all] [--most N] INPUT...
 
 It compares the functions that use local memory, or with `--all` every function: the text, operands, reads and writes
-of each instruction, where each label points, the callees in each section, and the spill marks.
+of each instruction, where each label points, the callees in each section, the spill marks, and the source positions.
 """
 
 import argparse
+import itertools
 import re
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from diagnose.binary import machine_code
 from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.binary.line_table import LineTable
 from diagnose.inputs.discover import Discovery
 from diagnose.model.options import Options
 from diagnose.sass import listing
@@ -46,26 +48,41 @@ def _comparable(section: Section) -> Iterator[object]:
     yield {name: section.labels[name] for name in section.functions}
 
 
+def _unequal_parts(decoded: Section, listed: Section, facts: FunctionFacts) -> Iterator[tuple[object, object]]:
+    for ours, theirs in zip(_comparable(decoded), _comparable(listed), strict=True):
+        if ours != theirs:
+            yield ours, theirs
+    pairs = zip(listed.addresses, listed.operations, strict=True)
+    marks = {address for address, operation in pairs if operation.annotation == SPILL_MARK}
+    if marks != facts.spill_marks:
+        yield facts.spill_marks, marks
+    # A listing prints a position only when its innermost line changes, even from one function to the next.
+    for index in range(1, len(listed.positions)):
+        position, printed = decoded.positions[index], listed.positions[index]
+        is_fresh = printed and printed != listed.positions[index - 1]
+        is_line_wrong = position and printed and position[0] != printed[0]
+        if is_line_wrong or (is_fresh and position != printed):
+            yield (hex(listed.addresses[index]), position), printed
+
+
 def differences(cubin: Cubin, functions: Sequence[FunctionFacts]) -> Iterator[str]:
     """Yield the first difference in each function."""
     codes = {facts.symbol: machine_code.of(cubin, facts) for facts in functions}
-    marks = {facts.symbol: facts.spill_marks for facts in functions}
+    stated = {facts.symbol: facts for facts in functions}
+    table = LineTable(cubin)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "code.cubin")
         path.write_bytes(cubin.data)
         distinct = {word for code in codes.values() for word in code.words()}
         run = WordDisassembly(distinct, cubin.arch, path.parent, Options())
         words = Words(run.words, run.text(), cubin.arch)
-        text = Disassembly(path, cubin.arch, [facts.symbol_index for facts in functions], [], Options()).text()
+        text = Disassembly(path, cubin.arch, [facts.symbol_index for facts in functions], ["-gi"], Options()).text()
     for listed in listing.read(text, cubin.arch):
         if code := codes.pop(listed.symbol, None):
-            for ours, theirs in zip(_comparable(words.section(code)), _comparable(listed), strict=True):
-                if ours != theirs:
-                    yield f"{code.symbol}:\n  words    {ours}\n  listing  {theirs}"
-                    break
-            pairs = zip(listed.addresses, listed.operations, strict=True)
-            if marks[code.symbol] != {address for address, operation in pairs if operation.annotation == SPILL_MARK}:
-                yield f"{code.symbol}: the spill marks differ"
+            facts = stated[code.symbol]
+            decoded = words.section(code, table.rows(facts))
+            for ours, theirs in itertools.islice(_unequal_parts(decoded, listed, facts), 1):
+                yield f"{code.symbol}:\n  words    {ours}\n  listing  {theirs}"
     yield from (f"{symbol}: not in the listing" for symbol in codes)
 
 

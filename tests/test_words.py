@@ -1,11 +1,16 @@
 """Instructions decoded word by word are those of nvdisasm's listing."""
 
+import random
+from pathlib import Path
+
 import pytest
-from support import KERNELS, cubin, sample
+from support import KERNELS, built_here, cubin, sample
 
 from benchmarks.same_instructions import decodable, differences
 from diagnose.binary import machine_code
 from diagnose.binary.cubin import Cubin
+from diagnose.binary.line_table import LineTable
+from diagnose.model.errors import InputError
 
 
 def read(path):
@@ -47,3 +52,37 @@ def test_the_comparison_can_fail(monkeypatch):
     monkeypatch.setattr(machine_code, "_jump_tables", lambda _: [])
     (difference,) = differences(built, built.functions)
     assert "BRX" in difference
+
+
+def test_each_call_of_an_inlined_helper_has_its_own_line():
+    source = Path("é ü", "ядро.cu").absolute()
+    source.parent.mkdir()
+    source.write_text(
+        """__device__ __forceinline__ void put(volatile int* to, int value) { *to = value; }
+        __global__ void twice(int* to, int value) {
+          put(to, value);
+          put(to + 1, value);
+        }""",
+        encoding="utf-8",
+    )
+    built = read(built_here(source, "twice.cubin"))
+    positions = LineTable(built).rows(built.functions[0]).values()
+    inlined = {position for position in positions if len(position) > 1}
+    assert inlined == {((str(source), 1), (str(source), line)) for line in (3, 4)}
+
+
+def test_a_damaged_line_table_is_refused_or_read():
+    data = cubin(KERNELS / "branches.cu", arch="sm_75").read_bytes()
+    table = Cubin(data).section(".debug_line").tobytes()
+    generator = random.Random(1)
+    refused = 0
+    for _ in range(300):
+        damaged = bytearray(table)
+        for _ in range(4):
+            damaged[generator.randrange(len(table))] = generator.randrange(256)
+        built = Cubin(data.replace(table, damaged))
+        try:
+            LineTable(built).rows(built.functions[0])
+        except InputError:
+            refused += 1
+    assert 0 < refused < 300

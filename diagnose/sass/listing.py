@@ -1,6 +1,5 @@
 """A listing of nvdisasm or cuobjdump, read into sections of instructions."""
 
-import codecs
 import contextlib
 import re
 from collections.abc import Iterator
@@ -8,21 +7,18 @@ from dataclasses import dataclass, field
 
 from lark import Token, Tree
 
+from diagnose.binary.line_table import Position as Position
+from diagnose.binary.line_table import file_name
 from diagnose.model import names
 from diagnose.sass import effects, grammar, registers
 from diagnose.sass.life_ranges import LifeRanges
 from diagnose.sass.operation import Decoder, Operation
 from diagnose.toolchain import architectures
 
-# Source lines from the innermost inlined function out to the one that was compiled.
-Position = tuple[tuple[str, int], ...]
-
 _INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s*([^;]*[^;\s])\s*;\s*(?:/\* 0x[0-9a-f]+ \*/\s*)?(// \|.*)?")
 _LOCAL_LABEL = re.compile(r"\.L_\w+:")
 _RANGES = re.compile(r"// [|+]")
 _LOOKS_LIKE_CODE = re.compile(r"\s*/\*[0-9a-f]{4,}\*/\s*[^\s.]")
-_SPLIT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/(2[0-7]{2}[^/]*)$")
-_OTHER_BACKSLASH = re.compile(r"""^(?:[^\\]|\\[\\"']|\\[0-3][0-7]{2})*+\\""")  # as in a Windows path
 _UNNAMED = "(unnamed)"
 LONGEST_LINE = 1 << 20
 
@@ -56,16 +52,6 @@ class Section:
 def read(text: str, arch: str = "", *, use_marks: bool = True) -> Iterator[Section]:
     """Yield each section of a listing. `use_marks` lets the marks of `-plr` replace our model of the opcodes."""
     return _Reader(arch, use_marks).sections(text)
-
-
-def _unquote(text: str) -> str:
-    """File names come as C strings, with octal escapes for the bytes of other alphabets."""
-    # ptxas takes the last backslash of a name for the end of its folder, and leaves a slash in its place.
-    for spelling in (text[1:-1], _SPLIT_ESCAPE.sub(r"\1\\\2", text[1:-1])):
-        if not _OTHER_BACKSLASH.search(spelling):
-            with contextlib.suppress(ValueError):
-                return codecs.escape_decode(spelling.encode())[0].decode()
-    return text[1:-1]
 
 
 class _Reader:
@@ -252,7 +238,7 @@ def _meaning(tree: Tree[Token]) -> tuple[str, str] | Position:
     found = grammar.tokens(tree)
     if tree.data == "position":
         places = [grammar.tokens(place) for place in grammar.subtrees(tree)]
-        return tuple((_unquote(place["STRING"][0]), int(place["DIGITS"][0][:9])) for place in places)
+        return tuple((file_name(place["STRING"][0][1:-1]), int(place["DIGITS"][0][:9])) for place in places)
     if tree.data == "label":
         return "label", found["LABEL"][0][:-1]
     kind = "end" if "END_OF_FUNCTION" in found else found.get("DIRECTIVE", [str(tree.data)])[0]
