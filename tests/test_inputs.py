@@ -12,7 +12,7 @@ import pytest
 from support import SAMPLES, as_json, built_here, causes, listing, needs_gcc, refusal, sample, tool, why_local
 
 import diagnose
-from diagnose.inputs import compile_database, discover
+from diagnose.inputs import discover
 from diagnose.model.options import Options
 from diagnose.toolchain import tools
 
@@ -36,6 +36,7 @@ def nvcc(*words):
         ["-fatbin", "-Xfatbin=-compress-all", "--compress-mode=speed"],
         ["-fatbin", "-Xfatbin=-compress-all", "--compress-mode=size"],
         ["-c"],
+        ["-c", "--concat"],
         ["-dc"],
         ["-lib"],
         ["-shared", "-Xcompiler=-fPIC"],
@@ -140,32 +141,6 @@ def test_flags_reach_the_compiler():
     assert "no local memory" in why_local("main.cu", "-Iinclude", "-DFIXED").stdout
     assert "debug-build" in why_local("main.cu", "-Iinclude", "--", "-G").stdout
     assert "body.cuh" in refusal("main.cu")
-
-
-@needs_gcc
-def test_flags_come_from_the_compile_database_and_outputs_stay_untouched():
-    for folder in ("src", "build", "inc"):
-        Path(folder).mkdir()
-    shutil.copy(SAMPLES / "select_chain.cu", "inc/body.cuh")
-    Path("src/k.cu").write_text('#ifndef READY\n#error\n#endif\n#include "body.cuh"\n')
-    Path("build/includes.rsp").write_text("-I../inc")
-    command = (
-        "ccache nvcc -DREADY=1 --options-file includes.rsp --generate-code=arch=compute_86,code=[compute_86,sm_86] "
-        "-Xcompiler -fPIC -MD -MF k.d -keep -Xptxas -v,-o,stolen -ccbin ../evil -c ../src/k.cu -o k.o"
-    )
-    entry = {"directory": os.path.abspath("build"), "file": "../src/k.cu", "command": command}
-    Path("build/compile_commands.json").write_text(json.dumps([entry]))
-    (module,) = as_json("src/k.cu")["modules"]
-    assert (module["arch"], module["functions"][0]["findings"][0]["variable"]) == ("sm_86", "weights")
-    assert sorted(os.listdir("build")) == ["compile_commands.json", "includes.rsp"]
-
-
-def test_a_compile_database_cannot_run_commands():
-    Path("k.cu").write_text("__global__ void k() {}")
-    entry = {"directory": ".", "file": "k.cu", "arguments": ["./nvcc", "-DX=$(touch ran)", "k.cu"]}
-    Path("compile_commands.json").write_text(json.dumps([entry]))
-    with pytest.raises(diagnose.InputError, match="shell command"):
-        compile_database.command_for(Path("k.cu").absolute(), None)
 
 
 def test_a_file_name_stays_text_for_the_compiler():

@@ -8,6 +8,7 @@ from diagnose.model.errors import InputError
 MAGIC = b"\x7fELF"
 CUDA_MACHINE = 190
 _HEADER = struct.Struct("<8xB9xHI16xQI6xHHH")
+HEADER_BYTES = _HEADER.size
 _SECTION = struct.Struct("<II16xQQII16x")
 _NO_BITS = 8
 _EXTENDED_INDEX = 0xFFFF

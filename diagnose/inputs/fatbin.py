@@ -3,13 +3,22 @@
 import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from diagnose.inputs import limits
 from diagnose.model.errors import InputError
+from diagnose.model.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import lz4.block as lz4_block
+    import zstandard
+else:
+    lz4_block = LazyModule("lz4.block")
+    zstandard = LazyModule("zstandard")
 
 MAGIC = struct.pack("<I", 0xBA55ED50)
 PTX, CUBIN = 1, 2
+_CONCATENATED = 0x100  # several entries, compressed as one by `nvcc --concat`
 _HEADER = struct.Struct("<4s2xHQ")
 _ENTRY = struct.Struct("<H2xIQI8xIIIQ8xQ")
 _ZSTD, _LZ4 = 0x8000, 0x2000
@@ -19,6 +28,18 @@ _WHOLE_HEADER = re.compile(re.escape(MAGIC + struct.pack("<HH", 1, _HEADER.size)
 _NOT_PADDING = re.compile(rb"[^\0]")
 
 
+class _EntryHeader(NamedTuple):
+    kind: int
+    size: int
+    padded: int
+    packed: int
+    sm: int
+    name_at: int
+    name_size: int
+    flags: int
+    full_size: int
+
+
 class Entry(NamedTuple):
     kind: int
     arch: str
@@ -26,8 +47,13 @@ class Entry(NamedTuple):
     payload: memoryview
     full_size: int
     source: str  # as the compiler was given it; only builds with line info record it
+    part: slice | None = None  # of the unpacked payload, which concatenated entries share
 
     def unpack(self) -> bytes:
+        whole = self._unpack_payload()
+        return whole[self.part] if self.part else whole
+
+    def _unpack_payload(self) -> bytes:
         if not self.flags & (_ZSTD | _LZ4):
             limits.check_size("the entry", len(self.payload), limits.CUBIN_BYTES)
             return bytes(self.payload)
@@ -41,8 +67,6 @@ class Entry(NamedTuple):
         return self.unpack().decode(errors="replace").rstrip("\0")
 
     def _from_zstd(self) -> bytes:
-        import zstandard
-
         try:
             # A stream stops at our size, whatever size the frame claims.
             return zstandard.ZstdDecompressor().stream_reader(bytes(self.payload)).read(self.full_size + 1)
@@ -50,12 +74,10 @@ class Entry(NamedTuple):
             raise InputError(f"corrupt: {error}") from error
 
     def _from_lz4(self) -> bytes:
-        import lz4.block
-
         room = min(self.full_size, _LZ4_BEST_RATIO * len(self.payload))
         try:
-            return bytes(lz4.block.decompress(self.payload, uncompressed_size=room))
-        except lz4.block.LZ4BlockError as error:
+            return bytes(lz4_block.decompress(self.payload, uncompressed_size=room))
+        except lz4_block.LZ4BlockError as error:
             raise InputError("corrupt: the entry's LZ4 data cannot be unpacked") from error
 
 
@@ -98,13 +120,47 @@ def _read_fatbin(data: memoryview, start: int, entries: list[Entry]) -> int:
     while at < end:
         if at + _ENTRY.size > len(data):
             raise InputError(f"truncated or corrupt: the fatbin at {start:#x} ends past the end of its file")
-        kind, entry_size, padded, packed, sm, name_at, name_size, flags, full_size = _ENTRY.unpack_from(data, at)
-        body = at + entry_size
-        if entry_size < _ENTRY.size or packed > padded or body + padded > min(end, len(data)) or not 10 <= sm < 1000:
+        header = _EntryHeader._make(_ENTRY.unpack_from(data, at))
+        body = at + header.size
+        if header.size < _ENTRY.size or header.packed > header.padded or body + header.padded > min(end, len(data)):
             raise InputError(f"truncated or corrupt: the fatbin entry at {at:#x} has an impossible header")
-        suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
-        stored = packed if flags & (_ZSTD | _LZ4) else padded
-        source = str(data[at:body][name_at : name_at + name_size], "utf-8", "replace")
-        entries.append(Entry(kind, f"sm_{sm}{suffix}", flags, data[body : body + stored], full_size, source))
-        at = body + padded
+        payload = data[body : body + (header.packed if header.flags & (_ZSTD | _LZ4) else header.padded)]
+        if header.kind == _CONCATENATED:
+            entries += _parts(bytes(data[at + _ENTRY.size : body]), header, payload)
+        else:
+            source = _source(header, data[at:body])
+            entries.append(Entry(header.kind, _arch(header), header.flags, payload, header.full_size, source))
+        at = body + header.padded
     return int(end)
+
+
+def _parts(table: bytes, whole: _EntryHeader, payload: memoryview) -> Iterator[Entry]:
+    """The table is a count, its own size, and a header for each part, with the part's offset in place of `size`."""
+    count = int.from_bytes(table[:4], "little")
+    at = 8
+    for _ in range(count):
+        if at < 0 or at + _ENTRY.size > len(table):
+            raise InputError("corrupt: a concatenated fatbin entry lists fewer parts than it counts")
+        header = _EntryHeader._make(_ENTRY.unpack_from(table, at))
+        part = slice(header.size, header.size + header.padded)
+        if part.stop > (whole.full_size or len(payload)):
+            raise InputError("corrupt: a part of a concatenated fatbin entry ends past the whole")
+        source = _source(header, memoryview(table)[at:])
+        yield Entry(header.kind, _arch(header), whole.flags, payload, whole.full_size, source, part)
+        # Names and options of no stated length follow. The next header has the same version, and starts at our end.
+        version = table[at + 2 : at + 4]
+        at = table.find(version + struct.pack("<I", part.stop & 0xFFFFFFFF), at + _ENTRY.size) - 2
+
+
+def _arch(header: _EntryHeader) -> str:
+    if not 10 <= header.sm < 1000:
+        raise InputError(f"corrupt: a fatbin entry is for the impossible architecture {header.sm}")
+    if header.flags & _ARCH_SPECIFIC:
+        return f"sm_{header.sm}a"
+    if header.flags & _FAMILY_SPECIFIC:
+        return f"sm_{header.sm}f"
+    return f"sm_{header.sm}"
+
+
+def _source(header: _EntryHeader, stored: memoryview) -> str:
+    return str(stored[header.name_at : header.name_at + header.name_size], "utf-8", "replace")

@@ -1,15 +1,22 @@
 """Read Nsight Compute's per-instruction counts, from a report or from its source page as CSV."""
 
 import csv
+import importlib.util
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from diagnose.inputs import limits
 from diagnose.model.errors import InputError
+from diagnose.model.lazy import LazyModule
 
-_REPORT_MAGIC = b"NVR\0"
+if TYPE_CHECKING:
+    import ncu_report
+else:
+    ncu_report = LazyModule("ncu_report")
+
+_REPORT_MAGICS = (b"NVR\0", b"\x28\xb5\x2f\xfd")  # a .ncu-repz is a zstd frame
 _EXECUTED = "Instructions Executed"
 _SAMPLES = ("# Samples", "Warp Stall Sampling (All Samples)")
 _ADDRESS = re.compile(r"(0x)?[0-9a-f]{8,}")
@@ -30,7 +37,7 @@ class Launch(NamedTuple):
 def read(path: Path) -> list[Launch]:
     try:
         with path.open("rb") as file:
-            is_report = file.read(len(_REPORT_MAGIC)) == _REPORT_MAGIC
+            is_report = file.read(4) in _REPORT_MAGICS or path.suffix == ".ncu-repz"
         launches = [launch for launch in (_from_report(path) if is_report else _from_csv(path)) if launch.by_address]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
@@ -42,12 +49,8 @@ def read(path: Path) -> list[Launch]:
 
 
 def _from_report(path: Path) -> Iterator[Launch]:
-    try:
-        import ncu_report
-    except ImportError:
-        raise InputError(
-            "reading a .ncu-rep needs `pip install ncu-report`; or export its source page as CSV"
-        ) from None
+    if not importlib.util.find_spec("ncu_report"):
+        raise InputError("reading a .ncu-rep needs `pip install ncu-report`; or export its source page as CSV")
     try:
         report = ncu_report.load_report(str(path))
     except (RuntimeError, OSError) as error:
@@ -82,8 +85,10 @@ def _from_csv(path: Path) -> Iterator[Launch]:
                 launch = Launch(row[1], {})
             elif "Address" in row and _EXECUTED in row:
                 heading = row
-                address, executed = row.index("Address"), row.index(_EXECUTED)
-                sass, stalls = row.index("Source", address), next((row.index(n) for n in _SAMPLES if n in row), None)
+                address = row.index("Address")
+                executed = row.index(_EXECUTED)
+                sass = row.index("Source", address)
+                stalls = next((row.index(name) for name in _SAMPLES if name in row), None)
             elif heading and len(row) == len(heading) and _ADDRESS.fullmatch(row[address]):
                 sample = Sample(row[sass], _count(row[executed]), 0 if stalls is None else _count(row[stalls]))
                 launch.by_address[int(row[address], 16)] = sample

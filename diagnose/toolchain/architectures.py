@@ -7,6 +7,7 @@ from diagnose.model.errors import InputError
 
 OLDEST = 70  # earlier GPUs have another instruction encoding
 OLDEST_IN_CUDA_13 = 75
+_WITH_NEW_INSTRUCTIONS = ("sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120a")
 DEFAULT = "sm_90"
 MAX_REGISTERS = 255
 REGISTER_FILE = 65536
@@ -60,6 +61,23 @@ def number(arch: str) -> int:
 def selects(wanted: tuple[str, ...], arch: str) -> bool:
     """Say whether `--arch` takes this architecture. `sm_90` takes `sm_90a` too."""
     return not wanted or arch in wanted or arch.rstrip("af") in wanted
+
+
+def runs_ptx(arch: str, target: str) -> bool:
+    """Say whether a GPU runs PTX of this target: `a` is for one GPU alone, and `f` for the later ones of its family."""
+    gpu, wanted = number(arch), number(target)
+    if target.endswith("a"):
+        return gpu == wanted
+    if target.endswith("f"):
+        return gpu >= wanted and gpu // 10 == wanted // 10
+    return gpu >= wanted
+
+
+def with_other_instructions(arch: str) -> list[str]:
+    """Return the architectures that may take an instruction which `arch` refuses, the likeliest first."""
+    others = [other for other in _WITH_NEW_INSTRUCTIONS if other != arch]
+    newer = [other for other in others if number(other) >= number(arch)]
+    return newer + [other for other in others if other not in newer and other.endswith("a")]
 
 
 def too_old(arch: str) -> str | None:

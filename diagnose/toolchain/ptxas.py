@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +12,18 @@ from diagnose.toolchain import architectures, tools
 _SWITCHES = re.compile(
     r"--?(c|compile-only|g|device-debug|lineinfo|generate-line-info|O\d|ewp|extensible-whole-program|astoolspatch"
     r"|dont-merge-basicblocks|no-bb-merge|return-at-end|ret-end|disable-optimizer-constants|disable-optimizer-consts"
-    r"|preserve-relocs|override-directive-values)"
+    r"|preserve-relocs|override-directive-values|sp-bounds-check|opt-fp-atomics|optimize-float-atomics"
+    r"|legacy-bar-warp-wide-behavior|make-errors-visible-at-exit|g(no)?-[a-z-]+-access-check|compile-as-tools-patch)"
 )
 _SETTINGS = re.compile(
     r"--?(maxrregcount|O|opt-level|dlcm|dscm|flcm|fscm|(def|force)-(load|store)-cache|fmad|maxntid|minnctapersm"
     r"|register-usage-level|regUsageLevel|allow-expensive-optimizations|device-function-maxrregcount|func-maxrregcount"
-    r"|position-independent-code|pic|Ofc|Ofast-compile|dopt|cloning)"
+    r"|position-independent-code|pic|Ofc|Ofast-compile|dopt|cloning|device-stack-protector|enable-func-clone-sc"
+    r"|sanitize|regAllocOptLevel)"
 )
+_OTHER_SWITCHES = re.compile(r"--?(v2?|verbose2?|w|disable-warnings|Werror|warn[\w-]+|suppress-[\w-]+|m64|jobserver)")
+_OTHER_SETTINGS = re.compile(r"--?(o|output-file|arch|gpu-name|m|machine|split-compile)")
+_TARGET = re.compile(r"^\s*\.target\s+(sm_\d{2,3}[af]?)\b", re.MULTILINE)
 
 
 class Assembled(NamedTuple):
@@ -26,20 +31,27 @@ class Assembled(NamedTuple):
     log: str
 
 
+def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each option's name, and the option as one word."""
+    remaining = iter(words)
+    for word in remaining:
+        name, equals, _ = word.partition("=")
+        takes_value = _SETTINGS.fullmatch(name) or _OTHER_SETTINGS.fullmatch(name)
+        yield name, f"{word}={next(remaining, '')}" if takes_value and not equals else word
+
+
 def code_options(words: Sequence[str]) -> list[str]:
     """Keep the ptxas options that change the code, each as one word."""
-    kept = []
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        name, equals, _ = word.partition("=")
-        if _SWITCHES.fullmatch(word) or (equals and _SETTINGS.fullmatch(name)):
-            kept.append(word)
-        elif _SETTINGS.fullmatch(word) and following:
-            kept.append(f"{word}={following}")
-    return kept
+    return [word for name, word in _options(words) if _SWITCHES.fullmatch(word) or _SETTINGS.fullmatch(name)]
+
+
+def unknown_options(words: Sequence[str]) -> list[str]:
+    known = (_SWITCHES, _SETTINGS, _OTHER_SWITCHES, _OTHER_SETTINGS)
+    return [word for name, word in _options(words) if not any(kind.fullmatch(name) for kind in known)]
 
 
 def target_of(ptx: str) -> str | None:
-    match = re.search(r"^\s*\.target\s+(sm_\d{2,3}[af]?)\b", ptx, re.MULTILINE)
+    match = _TARGET.search(ptx)
     return match[1] if match else None
 
 
@@ -48,7 +60,13 @@ def architectures_for(target: str, wanted: tuple[str, ...]) -> list[str]:
     oldest = architectures.OLDEST_IN_CUDA_13
     if not wanted:
         return [target if architectures.number(target) >= oldest else f"sm_{oldest}"]
-    return [target if architectures.selects((arch,), target) else arch for arch in wanted]
+    archs = []
+    for arch in wanted:
+        if architectures.number(arch) == architectures.number(target) and target[-1] in "af":
+            archs.append(target)
+        elif architectures.runs_ptx(arch, target):
+            archs.append(arch)
+    return archs or [target]  # which --arch then leaves out, as it does a cubin for another GPU
 
 
 def matching(release: str) -> str:

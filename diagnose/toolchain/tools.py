@@ -36,8 +36,8 @@ def _system_folders() -> list[Path]:
 @functools.cache
 def installed(name: str, *, users_first: bool = False) -> list[str]:
     """Return every copy of a program on this machine, the wheel's first unless asked otherwise."""
-    groups = [wheel_folders("bin"), _system_folders()]
-    folders = [folder for group in (reversed(groups) if users_first else groups) for folder in group]
+    wheels, system = wheel_folders("bin"), _system_folders()
+    folders = [*system, *wheels] if users_first else [*wheels, *system]
     return list(dict.fromkeys(path for folder in folders if (path := shutil.which(folder / name))))
 
 
@@ -66,9 +66,15 @@ class Process:
     """A tool that starts at once, so that its caller can do other work before `finish`."""
 
     def __init__(
-        self, command: Sequence[str | Path], *, output: Path | None = None, cwd: Path | None = None, tmp: str = ""
+        self,
+        command: Sequence[str | Path],
+        *,
+        name: str = "",
+        output: Path | None = None,
+        cwd: Path | None = None,
+        tmp: str = "",
     ) -> None:
-        self.name = Path(command[0]).name
+        self.name = name or Path(command[0]).name
         try:
             with output.open("wb") if output else contextlib.nullcontext(subprocess.PIPE) as stdout:
                 # A group of its own lets `stop` reach the programs that nvcc starts.

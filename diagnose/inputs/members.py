@@ -1,0 +1,91 @@
+"""Which files of a folder or an archive are read. Those that should hold code are read even if damaged, and so fail."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+from diagnose.inputs import elf, fatbin, static_library
+from diagnose.model.errors import InputError
+
+ZIP = b"PK\x03\x04"
+HEAD_BYTES = 4096
+PTX = re.compile(r"^[ \t]*\.version\s+\d+\.\d+\s*(//.*\s*)*\.target\s", re.MULTILINE)
+_CONTAINERS = (fatbin.MAGIC, static_library.MAGIC, static_library.THIN_MAGIC, ZIP)
+_WINDOWS_OBJECTS = (b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")  # x64, ARM64, and /bigobj
+_DEVICE_CODE = (".cubin", ".fatbin", ".ptx")
+_HOST_CODE = (".o", ".obj", ".a", ".so", ".whl")
+_KERNEL = re.compile(rb"\.entry\s+([\w$]+)")
+
+
+def is_windows_binary(name: str, head: bytes) -> bool:
+    if head.startswith(b"MZ"):
+        signature = int.from_bytes(head[0x3C:0x40], "little")
+        return head[signature : signature + 4] == b"PE\0\0"
+    return name.endswith((".obj", ".o")) and head.startswith(_WINDOWS_OBJECTS)  # two bytes alone prove too little
+
+
+def is_wanted(path: PurePath, head: bytes) -> bool:
+    if path.suffix in _DEVICE_CODE or head.startswith(_CONTAINERS) or is_windows_binary(path.name, head):
+        return True
+    if head.startswith(elf.MAGIC):
+        return elf.is_readable(head) or len(head) < elf.HEADER_BYTES
+    if path.suffix in _HOST_CODE and not head.strip(b"\0"):  # what a compiler that was killed leaves
+        return True
+    return bool(PTX.search(head.decode("utf-8-sig", "replace")))
+
+
+def stem_of(path: PurePath) -> PurePath:
+    """`nvcc --keep` leaves `k.compute_90.ptx` beside `k.sm_90.cubin`."""
+    return path.parent / path.name.partition(".")[0]
+
+
+def is_text(data: memoryview) -> bool:
+    head = bytes(data[:64])
+    return bool(head) and b"\0" not in head and not head.startswith(_CONTAINERS)
+
+
+def is_assembled_as(ptx: memoryview, cubin: bytes) -> bool:
+    """Say whether the cubin has every kernel of the PTX, so that the PTX needs no reading."""
+    return elf.is_cubin(cubin) and all(b".text.%s\0" % name in cubin for name in _KERNEL.findall(ptx))
+
+
+def files_under(root: Path) -> Iterator[tuple[Path, Exception | None]]:
+    """Yield each file once, and each place that may hide code with what stops us from reading it."""
+    seen, unreadable = set[str](), list[OSError]()
+    # Links come last, so that a file goes by its own name: `libx.so.1`, not `libx.so`.
+    starts, links = [root], list[Path]()
+    while starts:
+        for folder, subfolders, files in os.walk(starts.pop(0), onerror=unreadable.append):
+            if not _is_first_visit(folder, seen):
+                subfolders.clear()
+                continue
+            subfolders[:] = sorted(name for name in subfolders if name != ".git")
+            linked = [Path(folder, name) for name in subfolders if os.path.islink(Path(folder, name))]
+            # A link to a folder above would bring in everything around the input.
+            starts += [link for link in linked if not root.resolve().is_relative_to(link.resolve())]
+            for path in sorted(Path(folder, name) for name in files):
+                if path.is_symlink():
+                    links.append(path)
+                else:
+                    yield from _visit(path, seen)
+    for path in links:
+        yield from _visit(path, seen)
+    yield from ((Path(error.filename), error) for error in unreadable)
+
+
+def _is_first_visit(path: str | Path, seen: set[str]) -> bool:
+    real = os.path.realpath(path)
+    is_first = real not in seen
+    seen.add(real)
+    return is_first
+
+
+def _visit(path: Path, seen: set[str]) -> Iterator[tuple[Path, Exception | None]]:
+    try:
+        if stat.S_ISREG(path.stat().st_mode) and _is_first_visit(path, seen):
+            yield path, None
+    except OSError as error:
+        if path.suffix in _DEVICE_CODE + _HOST_CODE:
+            yield path, InputError("the link leads nowhere") if path.is_symlink() else error

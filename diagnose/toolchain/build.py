@@ -1,0 +1,25 @@
+"""How one source file is compiled, and to what."""
+
+import enum
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Build(NamedTuple):
+    source: Path
+    directory: Path
+    flags: tuple[str, ...]  # in clang's terms if `clang` is set, else in nvcc's
+    arch: str
+    nvcc: str = ""
+    clang: str = ""
+    virtual_arch: str = ""
+
+    @property
+    def compiled_as(self) -> str:
+        return self.virtual_arch or self.arch.replace("sm", "compute")
+
+
+class Output(enum.Enum):
+    CUBIN = "cubin"
+    PTX = "ptx"
+    PREPROCESSED = "preprocessed"

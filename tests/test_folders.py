@@ -1,0 +1,109 @@
+"""Code in a folder or an archive is read, or said to be unreadable. It is never passed over."""
+
+import shutil
+import struct
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import BUILDS, SAMPLES, needs_gcc, sample, tool
+
+from diagnose.inputs.discover import Discovery
+from diagnose.model.errors import InputError
+from diagnose.model.options import Options
+
+pytestmark = needs_gcc
+
+
+def built(*flags):
+    path = BUILDS / "_".join(("index", *flags))
+    if not path.exists():
+        tool("nvcc", *flags, SAMPLES / "dynamic_index.cu", "-o", path)
+    return path.read_bytes()
+
+
+def units(path="build", **options):
+    return list(Discovery(Options(**options)).of_path(path))
+
+
+def names(path="build"):
+    found = units(path)
+    assert all(unit.load().startswith(b"\x7fELF") for unit in found)
+    return [unit.name for unit in found]
+
+
+@pytest.fixture(autouse=True)
+def build_folder(in_scratch_folder):
+    Path("build").mkdir()
+
+
+def test_ptx_is_left_out_only_beside_a_cubin_of_the_same_kernels():
+    Path("build/k.compute_90.ptx").write_bytes(built("-ptx"))
+    shutil.copy(sample("printf"), "build/k.other.cubin")
+    assert names() == ["k.compute_90.ptx", "k.other.cubin"]
+    shutil.copy(sample("dynamic_index"), "build/k.sm_90.cubin")
+    assert names() == ["k.other.cubin", "k.sm_90.cubin"]
+    assert len(names(shutil.make_archive("all", "zip", "build"))) == 2
+
+
+def test_ptx_under_a_long_comment():
+    Path("build/k.ptx").write_bytes(b"// licence text\n" * 1000 + built("-ptx"))
+    assert names() == ["k.ptx"]
+
+
+def test_a_thin_archive_gives_the_objects_that_it_lists():
+    Path("k.o").write_bytes(built("-c"))
+    subprocess.run(["ar", "rcsT", "build/libk.a", "k.o"], check=True)
+    assert len(names()) == len(names("build/libk.a")) == len(names(".")) == 1
+    Path("k.o").unlink()
+    with pytest.raises(InputError, match="no such file"):
+        names()
+
+
+def test_an_archive_with_bsd_names():
+    name, body = b"a_rather_long_name.o\0\0\0\0", built("-c")
+    header = b"#1/%-13d%-32s%-10d`\n" % (len(name), b"0", len(name) + len(body))
+    Path("build/libk.a").write_bytes(b"!<arch>\n" + header + name + body)
+    assert names() == ["libk.a/a_rather_long_name.1.sm_75.cubin"]
+
+
+def test_a_windows_library_in_a_wheel():
+    header = b"MZ".ljust(0x3C, b"\0") + struct.pack("<I", 0x40) + b"PE\0\0"
+    with zipfile.ZipFile("build/k.whl", "w") as wheel:
+        wheel.writestr("k.dll", header.ljust(512, b"\0") + built("-fatbin"))
+    assert names() == ["k.whl/k.1.sm_75.cubin"]
+
+
+def test_links_are_followed_outside_but_not_upwards():
+    Path("elsewhere").mkdir()
+    shutil.copy(sample("printf"), "elsewhere/k.cubin")
+    shutil.copy(sample("printf"), "not_in_the_build.cubin")
+    Path("build/objects").symlink_to("../elsewhere")
+    Path("build/again").symlink_to("../elsewhere")
+    Path("build/source").symlink_to("..")
+    assert names() == ["again/k.cubin"]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [("k.o", b""), ("k.so", bytes(5000)), ("k.o", b"\x7fELF"), ("k.fatbin", b"junk"), ("k.ptx", b"//"), ("k.a", None)],
+)
+def test_what_should_hold_code_and_is_damaged_is_an_error(name, contents):
+    if contents is None:
+        Path("build", name).symlink_to("gone")
+    else:
+        Path("build", name).write_bytes(contents)
+    (unit,) = units()
+    with pytest.raises(InputError):
+        unit.load()
+
+
+@pytest.mark.parametrize(
+    ("arch", "name"),
+    [("sm_80", "k.1.sm_80.cubin"), ("sm_90", "k.2.sm_90a.ptx"), ("sm_100", "k.1.sm_80.ptx")],
+)
+def test_a_gpu_with_no_cubin_gets_the_newest_ptx_that_it_can_run(arch, name):
+    targets = "-gencode=arch=compute_80,code=[sm_80,compute_80]", "-gencode=arch=compute_90a,code=compute_90a"
+    Path("k").write_bytes(built("-fatbin", *targets))
+    assert [unit.name for unit in units("k", archs=(arch,)) if unit.arch.rstrip("a") == arch] == [name]
