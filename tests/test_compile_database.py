@@ -75,7 +75,9 @@ def test_a_flag_that_is_not_known_is_named(flag):
     assert flag.split()[-1] in refusal("k.cu")
 
 
-@pytest.mark.parametrize("flags", ["'-DX=$(touch ran)'", "'-Xcompiler=-mx;touch'", "'-Ia\"b'", "'-Xptxas=-O=1;touch'"])
+@pytest.mark.parametrize(
+    "flags", ["'-DX=$(touch ran)'", "'-DX=a\\'", "'-Xcompiler=-mx;touch'", "'-Ia\"b'", "'-Xptxas=-O=1;touch'"]
+)
 def test_a_database_cannot_run_commands(flags):
     with pytest.raises(diagnose.InputError, match="shell command"):
         builds(f"./nvcc {flags}")

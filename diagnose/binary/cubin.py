@@ -174,8 +174,9 @@ class Cubin:
                 limits[attribute] = math.prod(words[:3])  # a block has three extents
         stack = stated.get(attributes.MIN_STACK_SIZE)
         shared = self._elf.named.get(f".nv.shared.{symbol.name}")
-        # The section of a kernel's shared memory starts with the part that the driver reserves.
-        reserved = architectures.lookup(self.arch).shared_reserved if architectures.number(self.arch) >= 90 else 0
+        # Once linked, the section of a kernel's shared memory starts with the part that the driver reserves.
+        holds_reserved = architectures.number(self.arch) >= 90 and not self._elf.is_relocatable
+        reserved = architectures.lookup(self.arch).shared_reserved if holds_reserved else 0
         return FunctionFacts(
             symbol=symbol.name,
             symbol_index=index,

@@ -16,7 +16,7 @@ from diagnose.toolchain.nvcc_flags import Flag
 
 # nvcc puts values into a shell command: paths and macros in double quotes, and the rest as they are.
 _QUOTED_BY_NVCC = ("-I", "-isystem", "-include", "-ccbin")
-_ACTIVE_IN_QUOTES = re.compile(r'`|\$[({]|\\"')
+_ACTIVE_IN_QUOTES = re.compile(r'`|\$[({]|\\\\"|\\$')
 _PLAIN = re.compile(r"[\w=+.,/:@%-]*")
 
 _PREPROCESSOR = re.compile(r"(-[DUI]|-isystem|-iquote|-idirafter|-include|-imacros|--sysroot|-isysroot)=?(.*)", re.S)

@@ -19,6 +19,7 @@ from diagnose.toolchain.nvcc_flags import Flag
 
 _NAME = "compile_commands.json"
 _LAUNCHER = re.compile(r"(.*/)?(s?ccache|buildcache|distcc|icecc|env)|\w+=.*")
+_HOST_COMPILER = re.compile(r"\+\+|cc|cxx|clang|icpx")
 Entry = dict[str, Any]
 
 
@@ -94,7 +95,7 @@ def _command(entry: Entry, database: Path, source: Path) -> Command:
         clang = compiler if is_trusted else _clang_of_this_machine(name)
         return Command(working_directory, command_flags.for_clang(words, directory), clang=clang)
     flags = command_flags.for_nvcc(words, directory)
-    flags = [flag for flag in flags if flag.name != "-ccbin" or _is_installed(flag.value or "", project)]
+    flags = [flag for flag in flags if flag.name != "-ccbin" or _is_host_compiler(flag.value or "", project)]
     return Command(working_directory, flags, nvcc=compiler if is_trusted and name == "nvcc" else "")
 
 
@@ -102,6 +103,11 @@ def _is_installed(program: str, project: Path) -> bool:
     path = Path(program)
     is_inside = project != Path(project.root) and path.resolve().is_relative_to(project)
     return path.is_absolute() and path.exists() and not is_inside
+
+
+def _is_host_compiler(program: str, project: Path) -> bool:
+    path = Path(program)
+    return _is_installed(program, project) and (path.is_dir() or bool(_HOST_COMPILER.search(path.name)))
 
 
 def _clang_of_this_machine(name: str) -> str:

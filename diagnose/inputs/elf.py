@@ -7,9 +7,10 @@ from diagnose.model.errors import InputError
 
 MAGIC = b"\x7fELF"
 CUDA_MACHINE = 190
-_HEADER = struct.Struct("<8xB9xHI16xQI6xHHH")
+_HEADER = struct.Struct("<8xB7xH2xI16xQI6xHHH")
 HEADER_BYTES = _HEADER.size
 _SECTION = struct.Struct("<II16xQQII16x")
+_RELOCATABLE = 1
 _NO_BITS = 8
 _EXTENDED_INDEX = 0xFFFF
 
@@ -43,7 +44,8 @@ class Elf:
             raise InputError("truncated: the ELF header is cut short")
         if not is_readable(data):
             raise InputError("not a 64-bit little-endian ELF file")
-        self.abi, _, self.version, table, self.flags, entry_size, count, names_index = _HEADER.unpack_from(data)
+        self.abi, kind, self.version, table, self.flags, entry_size, count, names_index = _HEADER.unpack_from(data)
+        self.is_relocatable = kind == _RELOCATABLE
         if not table or entry_size != _SECTION.size:
             raise InputError("the ELF file has no usable section table")
         # Past 65,279 sections, the count and the index of the names move into the first entry.
