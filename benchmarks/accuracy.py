@@ -16,11 +16,11 @@ from pathlib import Path
 
 from diagnose.analysis import frame, roles
 from diagnose.analysis.code import AnalysedCode
-from diagnose.analysis.subject import Subject
 from diagnose.binary.cubin import Cubin
-from diagnose.engine import pipeline
+from diagnose.engine import pipeline, views
+from diagnose.engine.module_code import ModuleCode
 from diagnose.inputs.discover import Discovery
-from diagnose.model import CAUSE_OF
+from diagnose.model import reasons
 from diagnose.model.options import Options
 from diagnose.sass import listing
 from diagnose.sass.operation import LOCAL, SPILL_MARK
@@ -30,14 +30,15 @@ SEED = 1
 _FIRST_WITH_MARKS = (12, 6)
 
 
-def sampled(path: str, options: Options, most: int | None) -> Iterator[tuple[Subject, Cubin]]:
+def sampled(path: str, options: Options, most: int | None) -> Iterator[tuple[ModuleCode, Cubin]]:
     """Yield cubins that use local memory and would mark their spills, in a seeded random order."""
     units = [u for u in Discovery(options).of_path(path) if not u.arch or architectures.selects(options.archs, u.arch)]
     random.Random(SEED).shuffle(units)
     for unit in units:
-        cubin = (subject := Subject(unit, options)).cubin
+        data = unit.load()
+        cubin = None if isinstance(data, str) else Cubin(data)
         if cubin and _would_mark(cubin) and _with_accesses(cubin):
-            yield subject, cubin
+            yield ModuleCode(unit, options), cubin
             if most is not None and not (most := most - 1):
                 return
 
@@ -53,9 +54,9 @@ def _with_accesses(cubin: Cubin) -> list[str]:
 
 def count_roles(path: str, options: Options, most: int | None) -> Counter[str]:
     counts = Counter({"Cubins": 0, "STL/LDL": 0, "Marked": 0, "Wrong": 0})
-    for subject, cubin in sampled(path, options, most):
+    for held, cubin in sampled(path, options, most):
         counts["Cubins"] += 1
-        for code in subject.codes(_with_accesses(cubin)):
+        for code in views.analysed(held, _with_accesses(cubin)):
             marks, section = roles.marked_spills(code), code.section
             section.operations = [
                 operation._replace(annotation="") if operation.annotation == SPILL_MARK else operation
@@ -82,8 +83,8 @@ def count_effects(path: str, options: Options, _: int | None) -> Counter[str]:
 
 
 def count_causes(path: str, options: Options, _: int | None) -> Counter[str]:
-    report = pipeline.diagnose([path], options)
-    counts = Counter({"Functions": len(report.functions), "STL/LDL": 0, **dict.fromkeys(CAUSE_OF.values(), 0)})
+    report = pipeline.diagnose([path], options).report
+    counts = Counter({"Functions": len(report.functions), "STL/LDL": 0, **{str(cause): 0 for cause in reasons.CAUSES}})
     for finding in report.findings:
         accesses = sum(access.opcode[:3] in LOCAL for access in finding.accesses)
         counts.update({"STL/LDL": accesses, finding.cause: accesses})

@@ -15,10 +15,9 @@ from typing import Any
 from cuda.bindings import driver
 
 import diagnose
-from diagnose.model import CAUSE_OF
-from diagnose.report import lessons
-from diagnose.report.lessons import Lesson
-from diagnose.toolchain import architectures, compilers
+from diagnose.model import reasons
+from diagnose.model.reasons.record import Sample
+from diagnose.toolchain import architectures, compilers, shipped
 
 THREADS = 3 << 20  # a multiple of every block size
 PASSES = 32  # `n`, the trip count that the cost estimate assumes for a loop without a constant bound
@@ -84,18 +83,22 @@ class Gpu:
         return statistics.median(times), output.tolist()
 
 
-def samples() -> list[Lesson]:
-    taught = {lesson.sample: lesson for lesson in map(lessons.lesson, CAUSE_OF) if not lesson.as_listing}
-    return [*taught.values(), lessons.lesson("dynamic-index")._replace(sample="select_chain.cu")]
+def samples() -> list[Sample]:
+    taught = [reason.lesson.sample for reason in reasons.BY_NAME.values()]
+    return [*(sample for sample in taught if not sample.as_listing), Sample(file="select_chain.cu")]
 
 
-def build(sample: Lesson, arch: str, *, fixed: bool) -> bytes:
+def build(sample: Sample, arch: str, *, fixed: bool) -> bytes:
     flags = tuple(sample.compiler_flags(fixed=fixed))
-    return compilers.compile_source(compilers.Build(sample.path, Path.cwd(), flags, arch), 600)
+    return compilers.compile_source(compilers.Build((shipped.SAMPLES / sample.file), Path.cwd(), flags, arch), 600)
 
 
-def kernel_of(sample: Lesson) -> str:
-    return str(re.findall(r"(\w+)\(const float\* in, float\* out", sample.path.read_text(encoding="utf-8"))[0])
+def kernel_of(sample: Sample) -> str:
+    return str(
+        re.findall(
+            r"(\w+)\(const float\* in, float\* out", (shipped.SAMPLES / sample.file).read_text(encoding="utf-8")
+        )[0]
+    )
 
 
 def main() -> None:
@@ -110,12 +113,12 @@ def main() -> None:
         if not any(expected) or not all(
             math.isclose(a, b, rel_tol=TOLERANCE) for a, b in zip(expected, got, strict=True)
         ):
-            raise SystemExit(f"{sample.sample}: the fix changes the results")
+            raise SystemExit(f"{sample.file}: the fix changes the results")
         findings = diagnose.diagnose(cubins[0]).findings
         if not findings:  # another compiler version may keep it in registers
             continue
         harmless = all(finding.harmless for finding in findings)
-        rows.append((sum(finding.cost for finding in findings), sample.sample, harmless, before, after))
+        rows.append((sum(finding.cost for finding in findings), sample.file, harmless, before, after))
     print(f"{gpu.name}, {THREADS:,} threads, median of {LAUNCHES} launches; all results agree within {TOLERANCE}\n")
     print("| Sample | Estimated cost | As written | Fixed | Saved | Speed-up |\n|---|--:|--:|--:|--:|--:|")
     for cost, name, harmless, before, after in sorted(rows, reverse=True):

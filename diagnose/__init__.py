@@ -3,7 +3,7 @@
 >>> import diagnose
 >>> report = diagnose.diagnose("samples/three_causes.cu")
 >>> [(finding.cause, finding.reason, finding.variable) for finding in report.findings]
-[('spill', 'launch-bounds', None), ('array', 'dynamic-index', 'table'), ('abi', 'printf', None)]
+[('spill', 'launch-bounds', None), ('array', 'dynamic-index', 'gains'), ('abi', 'printf', None)]
 """
 
 import importlib
@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from diagnose.model.errors import DiagnoseError, InputError, ToolError
 
 if TYPE_CHECKING:
-    from diagnose.api import assert_no_local_memory, diagnose
-    from diagnose.model import Finding, Function, Module, Report
+    from diagnose.api import Finding, Function, Module, Report, assert_no_local_memory, diagnose
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,4 +32,4 @@ def __getattr__(name: str) -> object:
     """Load the API on first use, so that the command starts fast."""
     if name not in __all__:
         raise AttributeError(f"module 'diagnose' has no attribute {name!r}")
-    return getattr(importlib.import_module("diagnose.model" if name[0].isupper() else "diagnose.api"), name)
+    return getattr(importlib.import_module("diagnose.api"), name)

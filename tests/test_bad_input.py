@@ -233,14 +233,14 @@ def test_fuzzed_listings(name, command):
 
 
 def test_a_function_that_defeats_the_analysis_costs_only_itself(monkeypatch):
-    from diagnose.causes import function
+    from diagnose.engine import diagnosis
 
-    def fill(entry, *rest, real=function.fill):
-        return 1 / 0 if entry.symbol == "pivoting" else real(entry, *rest)
+    def diagnosed(code, *rest, real=diagnosis.diagnosed):
+        return 1 / 0 if code.facts.symbol == "pivoting" else real(code, *rest)
 
     path = cubin(KERNELS / "everyday.cu")
     whole = {f.symbol for f in diagnose.diagnose(path).functions}
-    monkeypatch.setattr(function, "fill", fill)
+    monkeypatch.setattr(diagnosis, "diagnosed", diagnosed)
     report = diagnose.diagnose(path)
     assert {f.symbol for f in report.functions} == whole - {"pivoting"}
     assert "internal error in pivoting" in report.problems[0]

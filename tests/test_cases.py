@@ -1,6 +1,8 @@
 """Kernels with known causes. tests/cases/expected.json is model-labelled, and checked by compiling."""
 
+import itertools
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,12 +10,12 @@ from support import CASES, KERNELS, built_here, cubin, listing, marked, needs_gc
 
 import diagnose
 from diagnose.binary.cubin import Cubin
-from diagnose.report import diagnostic
 
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 BUILDS = [
     (name, arch) for name, case in EXPECTED.items() for arch in dict.fromkeys(case["archs"][:1] + case["archs"][-1:])
 ]
+ALIGNMENT = 16  # padding is always shorter
 pytestmark = needs_gcc  # the answers are nvcc's
 
 
@@ -33,6 +35,7 @@ def test_cause_line_and_variable(name, arch):
     for want in expected:
         said = [(f.location.line, f.variable) for f in report.findings if f.cause in want["cause"]]
         assert any(line in want["lines"] and name in want.get("variables", [name]) for line, name in said), said
+    assert bool(report.findings) == bool(expected)
     assert not any(module.notes for module in report.modules)
 
 
@@ -43,8 +46,13 @@ def test_every_access_and_byte_is_accounted_for(name, arch):
     for function in diagnose.diagnose(path).functions:
         local = [a.address for f in function.findings for a in f.accesses if a.opcode[:3] in ("STL", "LDL")]
         assert len(local) == len(set(local)) == counts[function.symbol]
+        assert bool(function.frames) or not function.frame_bytes
         for frame in function.frames:
-            assert sum(end - start for start, end, _ in diagnostic.frame_parts(function, frame)) == frame.end
+            parts = [part for f in function.findings for part in f.frame_ranges if part.frame == frame.frame]
+            owned = Counter(byte for part in parts for byte in range(part.start, part.end))
+            assert set(owned.values()) == {1} and max(owned) < frame.end
+            gaps = [len(list(run)) for is_owned, run in itertools.groupby(range(frame.end), owned.get) if not is_owned]
+            assert max(gaps, default=0) < ALIGNMENT
 
 
 @pytest.mark.parametrize(("name", "arch"), BUILDS)

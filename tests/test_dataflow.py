@@ -7,6 +7,7 @@ import pytest
 from support import sample
 
 import diagnose
+from diagnose.analysis.call_graph import CallGraph
 from diagnose.analysis.definitions import ENTRY, definitions
 from diagnose.analysis.flow import Flow
 from diagnose.analysis.liveness import Liveness
@@ -64,7 +65,7 @@ def is_read_later(flow, start, register):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_liveness_is_exact_without_predicates_and_safe_with_them(seed, guards):
     flow = Flow(section_of(program(seed, guards)))
-    liveness = Liveness(flow, is_kernel=False)
+    liveness = Liveness(flow, CallGraph(flow))
     for index in range(len(flow.operations)):
         needed = sum(1 << register for register in range(2, 10) if is_read_later(flow, index, register))
         live = liveness.before(index) & DATA
@@ -75,13 +76,13 @@ def test_a_predicated_value_does_not_live_back_to_the_top():
     flow = Flow(
         section_of(["NOP", "@P0 MOV R2, 0x1", "@P0 FADD R3, R2, R2", "@!P0 MOV R3, 0x0", "STS [RZ], R3", "EXIT"])
     )
-    assert Liveness(flow, is_kernel=False).before(0) & DATA == 0
+    assert Liveness(flow, CallGraph(flow)).before(0) & DATA == 0
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_definitions_are_the_writes_that_reach(seed):
     flow = Flow(section_of(program(seed, guards=False)))
-    Liveness(flow, is_kernel=False)
+    Liveness(flow, CallGraph(flow))
     for register in range(2, 10):
         reaching = {index: set() for index in range(len(flow.operations))}
         writers = [index for index, operation in enumerate(flow.operations) if operation.writes >> register & 1]
@@ -101,6 +102,24 @@ def test_blocks_are_in_loops_exactly_when_they_are_on_cycles(seed):
         b for part in nx.strongly_connected_components(graph) for b in part if len(part) > 1 or graph.has_edge(b, b)
     }
     assert {block for block in flow.blocks if block.loop} == cyclic
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_call_graph_reaches_what_a_plain_search_does(seed):
+    generator = random.Random(seed)
+    calls = {caller: generator.sample(range(1, 6), generator.randrange(3)) for caller in range(6)}
+    lines = [line for callees in calls.values() for line in (*(f"CALL.REL.NOINC `(f{n})" for n in callees), "RET R20")]
+    section = section_of(lines)
+    section.functions = [f"f{n}" for n in calls]
+    section.labels |= {f"f{n}": sum(len(calls[earlier]) + 1 for earlier in range(n)) for n in calls}
+    flow = Flow(section)
+    graph = CallGraph(flow)
+    for routine in flow.routines:
+        found = set(calls[routine.number])
+        for _ in calls:
+            found |= {callee for caller in found for callee in calls[caller]}
+        assert {other.number for other in graph.reach(routine)} == found
+        assert graph.is_recursive(routine) == (routine.number in found)
 
 
 def diagnosis(*lines):

@@ -25,6 +25,9 @@ from support import (
 )
 
 import diagnose
+from diagnose.engine import pipeline, verification
+from diagnose.model.options import Options
+from diagnose.report import wording
 from diagnose.toolchain import architectures, tools
 
 
@@ -80,11 +83,8 @@ def test_a_binary_that_the_ptx_does_not_reproduce_is_said_to_differ():
 
 
 def test_experiments_stop_at_the_time_limit():
-    from diagnose.engine import pipeline
-    from diagnose.model.options import Options
-
-    report = diagnose.diagnose(sample("launch_bounds"))
-    pipeline.verify(report, Options(verify_timeout=0))
+    run = pipeline.diagnose([str(sample("launch_bounds"))], Options())
+    report = wording.worded(verification.verified(run, Options(verify_timeout=0)).report)
     assert {trial.cured for trial in report.findings[0].trials} == {None}
     assert "time limit" in report.findings[0].fixes[0].result
 

@@ -13,7 +13,9 @@ import pytest
 from support import ROOT, SAMPLES, as_json, built_here, git, listing, refusal, sample, why_local
 
 import diagnose
-from diagnose import model
+from diagnose.model import evidence, report, trial
+from diagnose.model import finding as findings_model
+from diagnose.model.reasons.record import Reason
 from diagnose.report import json_report, markdown
 
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
@@ -181,13 +183,20 @@ def test_reports_fit_the_schema_and_load_whole():
     saved = Path("report.json").read_text()
     jsonschema.validate(json.loads(saved), SCHEMA)
     jsonschema.validate(as_json("sweep", sample("launch_bounds")), SCHEMA)
-    assert json_report.load("report.json").to_json() == saved
+    assert json_report.dumps(json_report.load("report.json")) == saved
 
 
 def test_the_schema_describes_every_field():
-    kinds = [kind for kind in vars(model).values() if dataclasses.is_dataclass(kind)]
+    kinds = [
+        kind
+        for module in (evidence, findings_model, report, trial)
+        for kind in vars(module).values()
+        if dataclasses.is_dataclass(kind)
+    ]
     described = {name: set(part["properties"]) for name, part in {**SCHEMA["$defs"], "Report": SCHEMA}.items()}
-    assert described == {kind.__name__: set(json_report.field_types(kind)) for kind in kinds}
+    assert described == {
+        kind.__name__: {f.name for f in dataclasses.fields(kind)} for kind in kinds if kind is not Reason
+    }
 
 
 def test_a_report_of_format_1_still_opens_whole():
@@ -198,7 +207,7 @@ def test_a_report_of_format_1_still_opens_whole():
             return all(holds(new[key], value) for key, value in old.items())
         return all(itertools.starmap(holds, zip(new, old, strict=True))) if isinstance(old, list) else new == old
 
-    assert holds(json.loads(json_report.load(stored).to_json()), json.loads(stored.read_text()))
+    assert holds(json.loads(json_report.dumps(json_report.load(stored))), json.loads(stored.read_text()))
 
 
 def test_names_and_source_stay_text():

@@ -6,28 +6,38 @@ import pytest
 from support import ROOT, SAMPLES, cubin, listing, needs_gcc, refusal, sample, tool, why_local
 
 import diagnose
-from diagnose.model import CAUSE_OF
+from diagnose.model import reasons
 from diagnose.report import lessons
 
 
-@pytest.mark.parametrize("reason", CAUSE_OF)
+@pytest.mark.parametrize("reason", reasons.BY_NAME)
 def test_the_example_shows_the_reason_and_the_cure_removes_it(reason):
-    lesson = lessons.lesson(reason)
+    lesson = reasons.BY_NAME[reason].lesson.sample
     before, after = (
-        cubin(lesson.path, *lesson.compiler_flags(fixed=fixed), arch=lesson.arch) for fixed in (False, True)
+        cubin(SAMPLES / lesson.file, *lesson.compiler_flags(fixed=fixed), arch=lesson.arch) for fixed in (False, True)
     )
     shown = listing(before, "nvdisasm", "-c").encode() if lesson.as_listing else before
-    assert {finding.reason for finding in diagnose.diagnose(shown).findings} == {reason}
+    findings = diagnose.diagnose(shown).findings
+    assert {finding.reason for finding in findings} == {reason}
+    assert all(finding.fixes for finding in findings)
     assert diagnose.diagnose(after).findings == []
 
 
 @needs_gcc
-@pytest.mark.parametrize("reason", CAUSE_OF)
+@pytest.mark.parametrize("reason", reasons.BY_NAME)
 def test_spill_and_save_bytes_are_those_of_ptxas(reason):
-    lesson = lessons.lesson(reason)
+    lesson = reasons.BY_NAME[reason].lesson.sample
     target = f"-gencode=arch={lesson.arch.replace('sm', 'compute')},code={lesson.arch}"
     log = tool(
-        "nvcc", "-cubin", target, "-Xptxas", "-v", *lesson.compiler_flags(fixed=False), lesson.path, "-o", "k.cubin"
+        "nvcc",
+        "-cubin",
+        target,
+        "-Xptxas",
+        "-v",
+        *lesson.compiler_flags(fixed=False),
+        SAMPLES / lesson.file,
+        "-o",
+        "k.cubin",
     )
     functions = diagnose.diagnose("k.cubin").functions
     for word, ours in (

@@ -4,6 +4,7 @@ import heapq
 from typing import NamedTuple
 
 from diagnose.analysis import calling, pointers
+from diagnose.analysis.call_graph import CallGraph
 from diagnose.analysis.flow import Block, Flow, Routine
 from diagnose.analysis.pointers import WINDOW, Held, Place, Pointer
 from diagnose.sass import registers
@@ -29,14 +30,14 @@ class Escape(NamedTuple):
 
 
 class Addresses:
-    def __init__(self, flow: Flow, window: int) -> None:
+    def __init__(self, flow: Flow, calls: CallGraph, window: int) -> None:
         self._flow, self._window = flow, window
         self.accesses: dict[int, Pointer | None] = {}  # every STL and LDL, and generic accesses that may be local
         self.frame_of: dict[Routine, Routine] = {}  # whose frame a routine's R1 points to
         self.moves_stack: dict[Routine, int] = {}  # where a routine calls `alloca`
         self._escapes: dict[tuple[int, int], Pointer] = {}
         self._arguments: dict[int, _State] = {}
-        for routine in reversed(calling.callees_first(flow)):
+        for routine in reversed(calls.callees_first):
             self._follow(routine)
         self.escapes = [Escape(at, register, pointer) for (at, register), pointer in sorted(self._escapes.items())]
 
@@ -173,10 +174,13 @@ class Addresses:
         return ()
 
     def _stored(self, index: int, operation: Operation, held: Held) -> list[Pointer | None]:
-        first, values = operation.operands[-1].register if operation.operands else ZERO, list[Pointer | None]()
+        first = operation.operands[-1].register if operation.operands else ZERO
+        values: list[Pointer | None] = []
         for word in range(max(1, operation.access_bytes // 4)):
             # `STG.128 [R4], R0` may store R1 as padding.
-            values.append(value := held(first + word) if first != ZERO and (first, word) != (0, 1) else None)
+            is_padding = first == 0 and word == STACK_POINTER
+            value = None if first == ZERO or is_padding else held(first + word)
+            values.append(value)
             if value and value.places:
                 self._escapes[index, first + word] = value
         return values
@@ -194,7 +198,8 @@ class Addresses:
         # Which registers an unseen callee reads is a guess, but an address is made generic only to be given away.
         perhaps = 0 if self._flow.calls[index].callee else calling.ARGUMENTS
         for key, value in state.items():
-            if type(key) is int and key != STACK_POINTER and (operation.reads | perhaps * value.generic) >> key & 1:
+            read = operation.reads | perhaps if value.generic else operation.reads
+            if type(key) is int and key != STACK_POINTER and read >> key & 1:
                 given[key] = value._replace(passed=True) if value.places else value
                 if value.places:
                     self._escapes[index, key] = value

@@ -49,10 +49,3 @@ def arguments_of_unseen_callee(flow: Flow, index: int) -> int:
         fresh |= operation.writes & undecided
         undecided &= ~(operation.reads | operation.writes)
     return ARGUMENTS & (1 << fresh.bit_length()) - 1
-
-
-def callees_first(flow: Flow) -> list[Routine]:
-    """Order routines so that, recursion apart, each comes after those it calls."""
-    if len(flow.routines) == 1:
-        return flow.routines
-    return sorted(flow.routines, key=lambda routine: len({routine, *routine.reachable()}))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from diagnose.analysis import calling
 from diagnose.analysis.addresses import Addresses, Escape
+from diagnose.analysis.call_graph import CallGraph
 from diagnose.analysis.definitions import definitions, only_definition
 from diagnose.analysis.flow import Flow, Routine
 from diagnose.analysis.liveness import Liveness
@@ -36,10 +37,11 @@ class AnalysedCode:
     def __init__(self, section: Section, facts: FunctionFacts, context: Context) -> None:
         self.section, self.facts, self.context = section, facts, context
         self.gpu = architectures.lookup(section.arch or architectures.DEFAULT)
-        self.flow = Flow(section)
+        self.flow = Flow(section, is_kernel=facts.is_kernel)
+        self.call_graph = CallGraph(self.flow)
         self.operations = self.flow.operations
-        self.liveness = Liveness(self.flow, facts.is_kernel)
-        self.addresses = Addresses(self.flow, self.gpu.window)
+        self.liveness = Liveness(self.flow, self.call_graph)
+        self.addresses = Addresses(self.flow, self.call_graph, self.gpu.window)
         self._callees: dict[int, str] = {}
         self._where: dict[tuple[str, ...], list[int]] = {}
 
@@ -77,7 +79,7 @@ class AnalysedCode:
                 return (callee, escape.register) == (calling.PRINTF, calling.PRINTF_BUFFER)
             # A separately compiled clone may take a plain local address, but only a fixed one is sure to be meant.
             return escape.pointer.generic or (
-                call is not None and callee != calling.UNNAMED and not any(escape.pointer[1:])
+                call is not None and callee != calling.UNNAMED and escape.pointer.is_fixed
             )
 
         return [escape for escape in found if is_real(escape)]
@@ -89,7 +91,18 @@ class AnalysedCode:
         return self._where[opcodes]
 
     def frame_bytes(self, routine: Routine) -> int:
-        return routine.frame_bytes or (0 if routine.number else self.facts.frame_bytes)
+        return routine.frame_bytes or (self.facts.frame_bytes if routine.is_own else 0)
+
+    @property
+    def opening(self) -> tuple[str, int] | None:
+        """The file and line that the function's first instruction came from."""
+        position = self.section.positions[0]
+        return position[-1] if position else None
+
+    def name_of(self, routine: Routine) -> str:
+        if not routine.symbol:
+            return f"the function at {self.section.addresses[routine.start]:#x}"
+        return names.shorten(names.demangle(routine.symbol))
 
     def position(self, index: int) -> Position:
         """A library routine has no line records, so its caller's line stands in."""

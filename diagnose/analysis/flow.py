@@ -72,22 +72,22 @@ class Routine:
         self.blocks: list[Block] = []  # in reverse postorder
         self.calls: list[Call] = []
         self.callers: list[Call] = []
+        self.is_kernel = False
         self.frame_bytes = 0  # what its own prologue takes from the stack
 
-    def reachable(self) -> list["Routine"]:
-        """Return the routines that it may call, directly or not."""
-        found = dict.fromkeys(call.callee for call in self.calls if call.callee)
-        pending = list(found)
-        while pending:
-            for call in pending.pop().calls:
-                if call.callee and call.callee not in found:
-                    found[call.callee] = None
-                    pending.append(call.callee)
-        return list(found)
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the function that the section is named for."""
+        return self.number == 0
+
+    @property
+    def has_unseen_callers(self) -> bool:
+        """Whether it is called only from other sections, or through a pointer."""
+        return not self.is_kernel and not self.callers
 
 
 class Flow:
-    def __init__(self, section: Section) -> None:
+    def __init__(self, section: Section, *, is_kernel: bool = False) -> None:
         self.section = section
         self.operations = list(section.operations)  # liveness adds what calls read and write
         self.calls: dict[int, Call] = {}
@@ -97,6 +97,7 @@ class Flow:
         calls = {i for i in control if self.operations[i].name == "CALL" and not self._is_disguised_branch(i)}
         targets = {i: self._targets(self.operations[i]) for i in control if i not in calls}
         self._make_routines(calls, targets)
+        self.routines[0].is_kernel = is_kernel
         self._make_blocks(targets)
         for index in sorted(calls):
             self._add_call(index)
@@ -265,7 +266,8 @@ def _order_and_find_loops(routine: Routine) -> None:
         while pending:
             block = pending.pop()
             if not entered[loop.header] < entered[block] <= last_below[loop.header]:
-                entries[loop] += [block] * (block is not loop.header)
+                if block is not loop.header:
+                    entries[loop].append(block)
             elif block.loop is None:
                 block.loop = loop
                 pending += block.predecessors

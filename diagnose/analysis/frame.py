@@ -7,12 +7,13 @@ from diagnose.analysis.addresses import RUN_TIME_AREA
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.roles import StackAccess
+from diagnose.model.finding import Role
 
 
 class Layout:
     def __init__(self, code: AnalysedCode) -> None:
         self._code = code
-        self.roles: dict[int, str] = {}
+        self.roles: dict[int, Role] = {}
         self.objects: list[objects.FrameObject] = []
         self.spills: list[StackAccess] = []
         self.saves: list[StackAccess] = []
@@ -42,9 +43,7 @@ class Layout:
                 self.foreign.append(access)
             elif access.offset < RUN_TIME_AREA // 2:
                 self.run_time.append(access)
-            elif not size or (
-                access.offset >= size and self._is_callee(frame) and not self._may_overshoot(access, size)
-            ):
+            elif not size or (access.offset >= size and not frame.is_kernel and not self._may_overshoot(access, size)):
                 self.incoming.append(access)
             else:
                 data.append(access)
@@ -58,13 +57,10 @@ class Layout:
             end = max([objects_end, *(access.end for access in data if access.direct)]) or size
             self.objects += objects.in_frame(self._code, frame, data, escapes, end)
 
-    def _is_callee(self, frame: Routine) -> bool:
-        return bool(frame.number) or not self._code.facts.is_kernel
-
     @staticmethod
     def _may_overshoot(access: StackAccess, size: int) -> bool:
         """`a[n - i]` can have a constant part past the end of the frame."""
-        return bool(access.pointer and access.pointer.varies and access.offset < size + access.size)
+        return access.is_indexed and access.offset < size + access.size
 
     def _apply_marks(self) -> None:
         """A mark overrules whatever the addresses suggested, and is all that shows a spill to shared memory."""

@@ -1,13 +1,16 @@
-"""A function's control flow and live registers as networkx graphs. Built on demand: networkx is slow to import."""
+"""A function's control flow and live registers as networkx graphs."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from diagnose.analysis.code import AnalysedCode
+from diagnose.model.lazy import LazyModule
 from diagnose.sass import registers
 
 if TYPE_CHECKING:
     import networkx as nx
+else:
+    nx = LazyModule("networkx")
 
 
 def _names(mask: int) -> list[str]:
@@ -15,8 +18,6 @@ def _names(mask: int) -> list[str]:
 
 
 def control_flow(code: AnalysedCode) -> "nx.DiGraph[int]":
-    import networkx as nx
-
     graph: nx.DiGraph[int] = nx.DiGraph(name=code.section.symbol)
     addresses = code.section.addresses
     for block in code.flow.blocks:
@@ -46,8 +47,6 @@ def chains(code: AnalysedCode, indices: range) -> Iterator[tuple[int, int, int]]
 
 
 def live_registers(code: AnalysedCode) -> "nx.DiGraph[int]":
-    import networkx as nx
-
     graph: nx.DiGraph[int] = nx.DiGraph(name=code.section.symbol)
     addresses = code.section.addresses
     for index, operation in enumerate(code.operations):

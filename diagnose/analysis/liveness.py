@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from diagnose.analysis import calling
+from diagnose.analysis.call_graph import CallGraph
 from diagnose.analysis.calling import STACK
 from diagnose.analysis.flow import Block, Flow, Routine
 from diagnose.sass import registers
@@ -44,39 +45,30 @@ def _sweep(operations: Sequence[Operation], live: int, before_each: list[int] | 
 class Liveness:
     """Fills in each block's live registers, and gives each call in `flow.operations` its effects."""
 
-    def __init__(self, flow: Flow, is_kernel: bool) -> None:
+    def __init__(self, flow: Flow, calls: CallGraph) -> None:
         self._flow = flow
-        self._is_kernel = is_kernel
         self._transfer: dict[Block, tuple[int, int]] = {}
         self._clobbers: dict[Routine, int] = {}
         self._before: dict[Block, list[int]] = {}
         self._defined: dict[Block, int] = {}
-        order = calling.callees_first(flow)
+        order = calls.callees_first
         for routine in order:
-            routine.frame_bytes = next(
-                (
-                    size
-                    for op in flow.operations[routine.start : routine.end]
-                    if op.writes == STACK and (size := calling.frame_opened_by(op))
-                ),
-                0,
-            )
+            moves = (op for op in flow.operations[routine.start : routine.end] if op.writes == STACK)
+            routine.frame_bytes = next(filter(None, map(calling.frame_opened_by, moves)), 0)
         for routine in order:
             self._add_call_effects(routine)
             self._summarise_blocks(routine)
             self._solve(routine, 0)
         for routine in reversed(order):
-            if routine.number or not is_kernel:
+            if not routine.is_kernel:
                 self._solve(routine, self._live_at_return(routine))
 
     def _add_call_effects(self, routine: Routine) -> None:
         operations = self._flow.operations
         for index, _, callee, _ in routine.calls:
             if callee not in self._clobbers or callee is None:
-                reads, writes = (
-                    calling.arguments_of_unseen_callee(self._flow, index) | calling.RETURN_ADDRESS,
-                    calling.SCRATCH,
-                )
+                reads = calling.arguments_of_unseen_callee(self._flow, index) | calling.RETURN_ADDRESS
+                writes = calling.SCRATCH
             elif calling.follows_abi(callee):
                 reads = callee.blocks[0].live_in & (calling.ARGUMENTS | calling.RETURN_ADDRESS)
                 writes = self._clobbers[callee] & calling.SCRATCH
@@ -88,7 +80,8 @@ class Liveness:
     def _summarise_blocks(self, routine: Routine) -> None:
         clobbers = 0
         for block in routine.blocks:
-            operations, always, sometimes = self._flow.operations[block.start : block.end], 0, 0
+            operations = self._flow.operations[block.start : block.end]
+            always = sometimes = 0
             for operation in operations:
                 if operation.guard:
                     sometimes |= operation.writes
@@ -124,14 +117,15 @@ class Liveness:
                     for successor in block.successors:
                         live |= successor.live_in
                     generated, kept = self._transfer[block]
-                    block.live_out, live = live, live & kept | generated
+                    block.live_out = live
+                    live = live & kept | generated
                     if live != block.live_in:
                         block.live_in = live
                         pending.update(block.predecessors)
 
     def _find_defined(self, routine: Routine) -> None:
         """A register that nothing has written yet holds no value, whatever reads it later."""
-        entry = 0 if self._is_kernel and not routine.number else registers.ALL
+        entry = 0 if routine.is_kernel else registers.ALL
         defined = dict.fromkeys(routine.blocks, 0) | {routine.blocks[0]: entry}
         changed = True
         while changed:
@@ -149,11 +143,9 @@ class Liveness:
         if block not in self._before:
             if block not in self._defined:
                 self._find_defined(block.routine)
-            operations, live, defined = (
-                self._flow.operations[block.start : block.end],
-                list[int](),
-                self._defined[block],
-            )
+            operations = self._flow.operations[block.start : block.end]
+            defined = self._defined[block]
+            live: list[int] = []
             _sweep(operations, block.live_out, live)
             live.reverse()
             if live[0] & ~defined:

@@ -1,5 +1,6 @@
 """From a cubin's chosen functions, or a listing's sections, to what the analysis starts from."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -68,7 +69,7 @@ def _take_marks(novel: dict[str, Loaded], cubin: Cubin, path: Path, options: Opt
                     section.operations[index] = own._replace(reads=shown.reads, writes=shown.writes)
 
 
-def facts_in_listing(section: Section, *, marks_are_kept: bool = False) -> FunctionFacts:
+def _facts_in_listing(section: Section, *, marks_are_kept: bool) -> FunctionFacts:
     """Work out from the code what a cubin would have stated."""
     operations = section.operations
     is_kernel = section.is_kernel
@@ -103,6 +104,15 @@ def _has_stack_pointer(section: Section) -> bool:
     )
 
 
-def from_section(section: Section, facts: FunctionFacts) -> Loaded:
-    has_chains = any(position[1:] for position in set(section.positions))
+def from_listing(text: str) -> Iterator[list[Loaded]]:
+    """Yield the functions of each cubin that a listing shows."""
+    for _, group in itertools.groupby(listing.read(text), lambda section: (section.module, section.arch)):
+        sections = list(group)
+        has_marks = any(op.annotation == SPILL_MARK for section in sections for op in section.operations)
+        yield [_from_section(section, marks_are_kept=has_marks) for section in sections]
+
+
+def _from_section(section: Section, *, marks_are_kept: bool) -> Loaded:
+    has_chains = any(len(position) > 1 for position in set(section.positions))
+    facts = _facts_in_listing(section, marks_are_kept=marks_are_kept)
     return Loaded(section, facts, Context(has_inline_chains=has_chains))

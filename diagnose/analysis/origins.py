@@ -8,7 +8,7 @@ from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Block, Loop
 from diagnose.analysis.frame import Layout
-from diagnose.model import Origin
+from diagnose.model.evidence import Origin
 from diagnose.sass.operation import Operation
 from diagnose.sass.registers import PREDICATES, STACK_POINTER
 
@@ -69,7 +69,7 @@ class Tracer:
 
     def _arguments(self, user: int, registers: int, trace: Trace) -> list[tuple[int, int]]:
         routine = self._code.flow.routine_at(user)
-        if not routine.callers and (routine.number or not self._code.facts.is_kernel):
+        if routine.has_unseen_callers:
             trace.origins.add("argument")
         calls = [call.at for call in routine.callers[:2] if call.at not in trace.steps]
         trace.steps.update(calls)

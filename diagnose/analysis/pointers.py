@@ -24,6 +24,11 @@ class Pointer(NamedTuple):
     passed: bool = False  # came into this routine as an argument
     steps: bool = False  # a loop advances it, so constants added later say nothing of where its object starts
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it is a plain local address that this routine made by adding constants."""
+        return not (self.varies or self.generic or self.chosen or self.passed or self.steps)
+
     def moved(self, by: int) -> "Pointer":
         if not by:
             return self

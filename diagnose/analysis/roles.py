@@ -14,11 +14,14 @@ from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.pointers import Pointer
+from diagnose.model.finding import Role
 from diagnose.sass.operation import LOCAL, SPILL_MARK, Operation
 from diagnose.sass.registers import STACK_POINTER, ZERO
 from diagnose.toolchain import architectures
 
-SPILL, SAVE, DATA = "spill", "save", "data"
+SPILL: Role = "spill"
+SAVE: Role = "save"
+DATA: Role = "data"
 _LEAST_FILL = 0.75  # of its registers, live at the peak of a function that spills
 
 
@@ -38,18 +41,23 @@ class StackAccess(NamedTuple):
         return self.operation.name[0] != "L"
 
     @property
+    def is_indexed(self) -> bool:
+        return self.pointer is not None and self.pointer.varies
+
+    @property
     def end(self) -> int:
         return self.offset + self.size
 
 
 def accesses(code: AnalysedCode) -> list[StackAccess]:
-    found, has_frame_pointer = [], bool(code.addresses.moves_stack)
+    found = []
+    has_frame_pointer = bool(code.addresses.moves_stack)
     for at, pointer in sorted(code.addresses.accesses.items()):
         operation = code.operations[at]
         frame, offset, direct = -1, 0, False
         if pointer and pointer.places and (address := operation.address):
             frame, offset = min(pointer.places)
-            from_stack = address.register == STACK_POINTER or (has_frame_pointer and not any(pointer[1:]))
+            from_stack = address.register == STACK_POINTER or (has_frame_pointer and pointer.is_fixed)
             direct = from_stack and address.second == ZERO and operation.name in LOCAL
         found.append(StackAccess(at, operation, pointer, frame, offset, operation.access_bytes, direct))
     return found
@@ -62,7 +70,7 @@ def marked_spills(code: AnalysedCode) -> set[int]:
     return {index for index in in_cubin or in_text if index is not None}
 
 
-def assign(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess], marks: set[int]) -> dict[int, str]:
+def assign(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess], marks: set[int]) -> dict[int, Role]:
     """Return the role of each access to one frame that is not data."""
     size = code.frame_bytes(frame)
     direct = [access for access in in_frame if access.direct and 0 <= access.offset < size]
@@ -84,7 +92,7 @@ def _words(some: Iterable[StackAccess]) -> set[int]:
 
 def _saves(code: AnalysedCode, frame: Routine, direct: list[StackAccess]) -> set[int]:
     """From the top of a callee's frame, each slot keeps one register as the caller left it, and gives it back."""
-    if not frame.number and code.facts.is_kernel:
+    if frame.is_kernel:
         return set()
     by_offset: dict[int, list[StackAccess]] = defaultdict(list)
     for access in direct:

@@ -1,15 +1,20 @@
 """Local memory that the toolchain put there: printf buffers, math slow paths, debug frames, address-space tests."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from diagnose.analysis import calling
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
-from diagnose.causes.case import Case
-from diagnose.model import Evidence, Finding, Suspect, names
+from diagnose.analysis.stack_use import StackUse
+from diagnose.causes.verdict import Verdict
+from diagnose.model import names
+from diagnose.model.evidence import Check, Evidence, Suspect
+from diagnose.model.reasons.abi import DEBUG_BUILD, MATH_SLOW_PATH, PRINTF, UNUSED_FRAME
+from diagnose.source.source_map import SourceMap
 
-CHECKS = {calling.ASSERT: "assert", calling.PRINTF: "printf"}
+CHECKS: dict[str, Check] = {calling.ASSERT: "assert", calling.PRINTF: "printf"}
 # Past these magnitudes, float sin, cos and tan reduce their argument by Payne and Hanek's method.
 _SLOW_PATH_THRESHOLDS = ("105615", "48039")
 _EXPONENT_SHIFTS = (0x17, 0x14)  # of a float, and of the upper half of a double
@@ -18,35 +23,39 @@ _OPENING = 12  # instructions within which the exponent is taken
 _DOUBLE_THRESHOLD = "2.14748364800000000000e+09"
 
 
-def suspects(case: Case) -> list[Suspect]:
+def suspects(stack: StackUse, source: SourceMap) -> list[Suspect]:
     """Return the asserts and printfs of a function, one a line."""
     found = {
-        (CHECKS[name], case.blame(at)): None for at in case.code.flow.calls if (name := case.code.callee(at)) in CHECKS
+        (CHECKS[name], source.location(at)): None
+        for at in stack.code.flow.calls
+        if (name := stack.code.callee(at)) in CHECKS
     }
     return [Suspect(kind, location) for kind, location in found]
 
 
-def object_finding(case: Case, item: FrameObject) -> Finding | None:
-    calls = [escape for escape in item.escapes if escape.at in case.code.flow.calls]
+def object_verdict(stack: StackUse, item: FrameObject) -> Verdict | None:
+    calls = [escape for escape in item.escapes if escape.at in stack.code.flow.calls]
     is_read = any(not access.is_store for access in item.accesses)
-    if calls and not is_read and all(_is_printf(case, escape.at, escape.register, item) for escape in calls):
-        item.ranges[-1] = item.ranges[-1][0], max([item.ranges[-1][0] + 1, *(access.end for access in item.accesses)])
-        return case.finding("printf", item.accesses, calls[0].at, item=item, evidence=Evidence(callee="printf"))
-    if calls and all(names.is_helper(case.code.callee(escape.at)) for escape in calls):
-        return case.finding("math-slow-path", item.accesses, calls[0].at, item=item)
-    routines = {case.code.flow.routine_at(access.at) for access in item.accesses}
+    if calls and not is_read and all(_is_printf(stack, escape.at, escape.register, item) for escape in calls):
+        start = item.ranges[-1][0]
+        end = max([start + 1, *(access.end for access in item.accesses)])
+        buffer = replace(item, ranges=[*item.ranges[:-1], (start, end)])
+        return Verdict(PRINTF, item.accesses, calls[0].at, item=buffer, evidence=Evidence(callee="printf"))
+    if calls and all(names.is_helper(stack.code.callee(escape.at)) for escape in calls):
+        return Verdict(MATH_SLOW_PATH, item.accesses, calls[0].at, item=item)
+    routines = {stack.code.flow.routine_at(access.at) for access in item.accesses}
     if routines and all(names.is_helper(routine.symbol) for routine in routines):
-        return case.finding("math-slow-path", item.accesses, item.accesses[0].at, item=item)
-    tests = [at for at in case.code.where("FSETP", "DSETP") if _is_range_test(case.code.operations[at].text)]
-    if tests and (_is_unnamed_reduction(case, item, routines) or _is_reduction_buffer(case, item)):
+        return Verdict(MATH_SLOW_PATH, item.accesses, item.accesses[0].at, item=item)
+    tests = [at for at in stack.code.where("FSETP", "DSETP") if _is_range_test(stack.code.operations[at].text)]
+    if tests and (_is_unnamed_reduction(stack, item, routines) or _is_reduction_buffer(stack, item)):
         # The test that guards the path has the caller's line; the path itself may have a wrong one.
         guard = max((at for at in tests if at < item.accesses[0].at), default=item.accesses[0].at)
-        return case.finding("math-slow-path", item.accesses, guard, item=item)
+        return Verdict(MATH_SLOW_PATH, item.accesses, guard, item=item)
     return None
 
 
-def _is_printf(case: Case, call: int, register: int, item: FrameObject) -> bool:
-    symbol = case.code.callee(call)
+def _is_printf(stack: StackUse, call: int, register: int, item: FrameObject) -> bool:
+    symbol = stack.code.callee(call)
     # A listing names no callee in the address table, but only vprintf takes a buffer as its second argument.
     unnamed = (
         symbol == calling.UNNAMED
@@ -56,13 +65,13 @@ def _is_printf(case: Case, call: int, register: int, item: FrameObject) -> bool:
     return symbol == calling.PRINTF or unnamed
 
 
-def _is_reduction_buffer(case: Case, item: FrameObject) -> bool:
+def _is_reduction_buffer(stack: StackUse, item: FrameObject) -> bool:
     """The inlined reduction keeps a few words of a long product, and picks among them by the argument's exponent."""
     loads = [access for access in item.indexed if not access.is_store] or item.indexed
     if not loads:
         return False
     sample = loads[:: max(1, len(loads) // 4)]
-    picked_by_exponent = [_indexed_by_exponent(case, access) for access in sample]
+    picked_by_exponent = [_indexed_by_exponent(stack, access) for access in sample]
     return all(picked_by_exponent) or (any(picked_by_exponent) and item.size <= _LARGEST_REDUCTION_BUFFER)
 
 
@@ -70,7 +79,7 @@ def _is_range_test(text: str) -> bool:
     return _DOUBLE_THRESHOLD in text or any(f" {limit}," in text for limit in _SLOW_PATH_THRESHOLDS)
 
 
-def _is_unnamed_reduction(case: Case, item: FrameObject, routines: set[Routine]) -> bool:
+def _is_unnamed_reduction(stack: StackUse, item: FrameObject, routines: set[Routine]) -> bool:
     """cuobjdump names no callee. The one for doubles opens by taking the exponent of its argument."""
     openings = [
         range(routine.start, min(routine.end, routine.start + _OPENING)) for routine in routines if not routine.symbol
@@ -78,41 +87,43 @@ def _is_unnamed_reduction(case: Case, item: FrameObject, routines: set[Routine])
     return (
         len(openings) == len(routines) == 1
         and item.size <= _LARGEST_REDUCTION_BUFFER
-        and _takes_exponent(case, openings[0])
+        and _takes_exponent(stack, openings[0])
     )
 
 
-def _indexed_by_exponent(case: Case, access: StackAccess) -> bool:
+def _indexed_by_exponent(stack: StackUse, access: StackAccess) -> bool:
     address = access.operation.address
-    return _takes_exponent(case, case.tracer.trace(access.at, address.mask if address else 0, _OPENING).steps)
+    return _takes_exponent(stack, stack.tracer.trace(access.at, address.mask if address else 0, _OPENING).steps)
 
 
-def _takes_exponent(case: Case, indices: Iterable[int]) -> bool:
-    steps = (case.code.operations[at] for at in indices)
+def _takes_exponent(stack: StackUse, indices: Iterable[int]) -> bool:
+    steps = (stack.code.operations[at] for at in indices)
     shifts = (operand for op in steps if op.name in ("SHF", "USHF") and ".R" in op.opcode for operand in op.sources)
     return any(operand.kind == "number" and operand.value in _EXPONENT_SHIFTS for operand in shifts)
 
 
-def dispatched(case: Case, accesses: list[StackAccess]) -> list[StackAccess]:
+def dispatched(stack: StackUse, accesses: list[StackAccess]) -> list[StackAccess]:
     """Return the accesses that run only after a generic pointer was tested and found to be local."""
-    flow = case.code.flow
-    testing = {flow.routine_at(at) for at in case.code.where("QSPC") if case.code.operations[at].opcode.endswith(".L")}
+    flow = stack.code.flow
+    testing = {
+        flow.routine_at(at) for at in stack.code.where("QSPC") if stack.code.operations[at].opcode.endswith(".L")
+    }
     return [access for access in accesses if access.pointer and flow.routine_at(access.at) in testing]
 
 
-def whole_function_findings(case: Case) -> Iterator[Finding]:
+def whole_function_verdicts(stack: StackUse) -> Iterator[Verdict]:
     """A debug build keeps everything in memory, so nothing finer is worth saying of it."""
-    frames = [routine for routine in case.code.flow.routines if case.code.frame_bytes(routine)]
-    if case.layout.accesses or frames:
-        whole = FrameObject(frames[0], [(0, case.code.frame_bytes(frames[0]))]) if frames else None
-        yield case.finding("debug-build", case.layout.accesses, 0, item=whole)
+    frames = [routine for routine in stack.code.flow.routines if stack.code.frame_bytes(routine)]
+    if stack.layout.accesses or frames:
+        whole = FrameObject(frames[0], [(0, stack.code.frame_bytes(frames[0]))]) if frames else None
+        yield Verdict(DEBUG_BUILD, stack.layout.accesses, 0, item=whole)
 
 
-def unused_frames(case: Case) -> Iterator[Finding]:
-    used = {access.frame for access in case.layout.accesses} | {item.frame.number for item in case.layout.objects}
-    for routine in case.code.flow.routines:
-        size = case.code.frame_bytes(routine)
+def unused_frames(stack: StackUse) -> Iterator[Verdict]:
+    used = {access.frame for access in stack.layout.accesses} | {item.frame.number for item in stack.layout.objects}
+    for routine in stack.code.flow.routines:
+        size = stack.code.frame_bytes(routine)
         # A kernel states the frames of the callees in its section as its own.
-        borrowed = not routine.frame_bytes and any(other.frame_bytes for other in case.code.flow.routines)
-        if size and routine.number not in used and not borrowed and routine not in case.code.addresses.moves_stack:
-            yield case.finding("unused-frame", [], routine.start, item=FrameObject(routine, [(0, size)]))
+        borrowed = not routine.frame_bytes and any(other.frame_bytes for other in stack.code.flow.routines)
+        if size and routine.number not in used and not borrowed and routine not in stack.code.addresses.moves_stack:
+            yield Verdict(UNUSED_FRAME, [], routine.start, item=FrameObject(routine, [(0, size)]))

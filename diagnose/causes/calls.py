@@ -7,72 +7,74 @@ from diagnose.analysis import calling, objects
 from diagnose.analysis.flow import Call, Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
+from diagnose.analysis.stack_use import StackUse
 from diagnose.causes import arrays
-from diagnose.causes.case import Case
-from diagnose.model import Evidence, Finding, Location, names
+from diagnose.causes.verdict import Verdict
+from diagnose.model import names
+from diagnose.model.evidence import Evidence
+from diagnose.model.reasons.array import PARAMETER_COPY
+from diagnose.model.reasons.call import ADDRESS_ESCAPES, RECURSION, SAVED_REGISTERS, STACK_ARGUMENTS
+from diagnose.model.reasons.record import Reason
+from diagnose.source.source_map import SourceMap
 
 
-def _by_routine(case: Case, accesses: list[StackAccess]) -> dict[Routine, list[StackAccess]]:
+def _by_routine(stack: StackUse, accesses: list[StackAccess]) -> dict[Routine, list[StackAccess]]:
     groups: dict[Routine, list[StackAccess]] = defaultdict(list)
     for access in accesses:
-        groups[case.code.flow.routine_at(access.at)].append(access)
+        groups[stack.code.flow.routine_at(access.at)].append(access)
     return groups
 
 
-def _about_call(case: Case, index: int) -> Evidence:
-    callee, symbol = case.code.flow.calls[index].callee, case.code.callee(index)
+def _about_call(stack: StackUse, source: SourceMap, index: int) -> Evidence:
+    callee, symbol = stack.code.flow.calls[index].callee, stack.code.callee(index)
     if callee:
-        return _about_routine(case, callee)
+        return _about_routine(stack, source, callee)
     name = names.shorten(names.demangle(symbol)) if symbol not in ("", calling.UNNAMED) else None
-    definition = _definition(case, name, index) if name else None
+    definition = source.definition(name, index) if name else None
     return Evidence(callee=name, callee_definition=definition, through_pointer=not symbol)
 
 
-def _about_routine(case: Case, routine: Routine) -> Evidence:
-    name, is_never_named = case.name_of(routine), bool(routine.number) and not routine.callers
-    definition = _definition(case, name, routine.start)
-    return Evidence(callee=name, callee_definition=definition, through_pointer=is_never_named)
-
-
-def _definition(case: Case, name: str, index: int) -> Location | None:
-    """Find a function by name in the file of instruction `index`."""
-    position = case.code.section.positions[index]
-    source = case.sources.file(position[-1][0]) if position else None
-    found = source.syntax.functions.get(names.family(name).rpartition("::")[2], []) if source else []
-    around = [node for node in found if node.start_point[0] < position[-1][1] <= node.end_point[0] + 1] or found
-    declarator = around[0].child_by_field_name("declarator") if len(around) == 1 else None
-    return case.sources.location(position[-1][0], declarator.start_point[0] + 1, declarator) if declarator else None
+def _about_routine(stack: StackUse, source: SourceMap, routine: Routine) -> Evidence:
+    name = stack.code.name_of(routine)
+    return Evidence(
+        callee=name,
+        callee_is_named=bool(routine.symbol),
+        callee_definition=source.definition(name, routine.start),
+        through_pointer=routine.has_unseen_callers and not routine.is_own,
+    )
 
 
 def _call_site(routine: Routine) -> int:
     return routine.callers[0].at if routine.callers else routine.start
 
 
-def _leads_back(case: Case, call: Call) -> bool:
+def _leads_back(stack: StackUse, call: Call) -> bool:
     if call.callee:
-        return call.caller in (call.callee, *call.callee.reachable())
-    return call.symbol in case.code.context.leads_back
+        return stack.code.call_graph.leads_back(call)
+    return call.symbol in stack.code.context.leads_back
 
 
-def save_findings(case: Case) -> Iterator[Finding]:
-    for routine, accesses in _by_routine(case, case.layout.saves).items():
-        cycle = [call for call in routine.calls if _leads_back(case, call)]
-        reason, blamed = ("recursion", cycle[0].at) if cycle else ("saved-registers", _call_site(routine))
-        yield case.finding(reason, accesses, blamed, evidence=_about_routine(case, routine))
+def save_verdicts(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
+    for routine, accesses in _by_routine(stack, stack.layout.saves).items():
+        cycle = [call for call in routine.calls if _leads_back(stack, call)]
+        reason, blamed = (RECURSION, cycle[0].at) if cycle else (SAVED_REGISTERS, _call_site(routine))
+        yield Verdict(reason, accesses, blamed, evidence=_about_routine(stack, source, routine))
 
 
-def callee_findings(case: Case, reason: str, accesses: list[StackAccess]) -> Iterator[Finding]:
+def callee_verdicts(
+    stack: StackUse, source: SourceMap, reason: Reason, accesses: list[StackAccess]
+) -> Iterator[Verdict]:
     """Accesses to a frame whose owner is compiled apart, in another section."""
-    for routine, some in _by_routine(case, accesses).items():
-        blamed = _call_site(routine) if reason == "stack-arguments" else case.hottest(some)[0].at
-        yield case.finding(reason, some, blamed, evidence=_about_routine(case, routine))
+    for routine, some in _by_routine(stack, accesses).items():
+        blamed = _call_site(routine) if reason is STACK_ARGUMENTS else stack.hottest(some)[0].at
+        yield Verdict(reason, some, blamed, evidence=_about_routine(stack, source, routine))
 
 
-def object_finding(case: Case, item: FrameObject) -> Finding | None:
+def object_verdict(stack: StackUse, source: SourceMap, item: FrameObject) -> Verdict | None:
     """Return a finding if a call is why this object is in memory."""
-    flow = case.code.flow
+    flow = stack.code.flow
     # A printf buffer can share bytes with an array whose life has ended; it is not why the array is there.
-    calls = [e for e in item.escapes if e.at in flow.calls and case.code.callee(e.at) != calling.PRINTF]
+    calls = [e for e in item.escapes if e.at in flow.calls and stack.code.callee(e.at) != calling.PRINTF]
     passing = [escape.at for escape in calls if not escape.pointer.passed]
     users = {flow.routine_at(access.at) for access in item.accesses}
     if not passing and len(users) > 1:
@@ -82,27 +84,27 @@ def object_finding(case: Case, item: FrameObject) -> Finding | None:
             passing
             and all(access.direct for access in item.accesses)
             and item.ranges[0][0] == 0
-            and not _is_reloaded(case, item)
+            and not _is_reloaded(stack, item)
         ):
-            return _stack_arguments(case, item, min(passing))
+            return _stack_arguments(stack, source, item, min(passing))
     if passing:
-        call = min(passing, key=lambda at: (names.is_helper(case.code.callee(at)), at))
-        reason = "parameter-copy" if arrays.filling(case, item) == "parameter" else "address-escapes"
-        variables = case.variables([call], "passed", item)
-        return case.finding(
-            reason, item.accesses, call, item=item, variables=variables, evidence=_about_call(case, call)
+        call = min(passing, key=lambda at: (names.is_helper(stack.code.callee(at)), at))
+        reason = PARAMETER_COPY if arrays.filling(stack, item) == "parameter" else ADDRESS_ESCAPES
+        variables = source.variables([call], "passed", item)
+        return Verdict(
+            reason, item.accesses, call, item=item, variables=variables, evidence=_about_call(stack, source, call)
         )
-    outgoing = objects.outgoing_call(case.code, item)
-    return None if outgoing is None else _stack_arguments(case, item, outgoing)
+    outgoing = objects.outgoing_call(stack.code, item)
+    return None if outgoing is None else _stack_arguments(stack, source, item, outgoing)
 
 
-def _is_reloaded(case: Case, item: FrameObject) -> bool:
-    own = [access.is_store for access in item.accesses if case.code.flow.routine_at(access.at) is item.frame]
+def _is_reloaded(stack: StackUse, item: FrameObject) -> bool:
+    own = [access.is_store for access in item.accesses if stack.code.flow.routine_at(access.at) is item.frame]
     return any(own) and not all(own)
 
 
-def _stack_arguments(case: Case, item: FrameObject, call: int) -> Finding:
-    variables = [variable for variable in case.variables([call], "passed", item) if not variable.is_scalar]
-    return case.finding(
-        "stack-arguments", item.accesses, call, item=item, variables=variables, evidence=_about_call(case, call)
+def _stack_arguments(stack: StackUse, source: SourceMap, item: FrameObject, call: int) -> Verdict:
+    variables = [variable for variable in source.variables([call], "passed", item) if not variable.is_scalar]
+    return Verdict(
+        STACK_ARGUMENTS, item.accesses, call, item=item, variables=variables, evidence=_about_call(stack, source, call)
     )

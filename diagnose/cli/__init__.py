@@ -1,1 +1,1 @@
-"""One module a subcommand. Each imports its work late, so that the others start fast."""
+"""The `why-local` command, one module a subcommand. Only the one that is asked for loads."""

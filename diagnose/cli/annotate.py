@@ -4,43 +4,44 @@ import os
 import re
 from pathlib import Path
 
-from diagnose.cli import common, output
-from diagnose.model import Report
+from diagnose.cli import console, output
+from diagnose.cli.arguments import Parser, add_input_options, options_from
+from diagnose.cli.diagnosing import diagnosed, worded
+from diagnose.engine import views
+from diagnose.engine.pipeline import Run
 from diagnose.model.errors import InputError
+from diagnose.model.report import worst_functions_first
+from diagnose.report.annotation import Annotation
 from diagnose.report.page import Page
+from diagnose.source import sources
 
 _MOST_CLEAN = 50  # functions without findings that are disassembled only for their pressure
 
 
 def run(words: list[str]) -> int:
-    parser = common.Parser(
-        "annotate", "Prints source with each line's cause, local loads and stores, and live registers."
-    )
+    parser = Parser("annotate", "Prints source with each line's cause, local loads and stores, and live registers.")
     parser.add_argument("input", metavar="INPUT", help="a .cu file, or anything built with -lineinfo")
     parser.add_argument("place", nargs="?", default="", metavar="FILE[:LINE]", help="one file, or one line to explain")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here in place of standard output")
-    common.add_input_options(parser)
+    add_input_options(parser)
     arguments = parser.parse(words)
     match = re.fullmatch(r"(.*?):(\d{1,9})(?::\d+)?:?", arguments.place)
     wanted, line = (match[1], int(match[2])) if match else (arguments.place, None)
     output.check_destination(arguments.output, [arguments.input, wanted or None])
-    report = common.diagnosed([arguments.input], common.options_from(arguments)._replace(shows_code=True))
-    if report.functions:
-        output.emit(_annotated(report, wanted, line), arguments.output)
-    return common.say_problems(report.problems)
+    result = worded(diagnosed([arguments.input], options_from(arguments)._replace(shows_code=True)))
+    if result.report.functions:
+        output.emit(_annotated(result, wanted, line), arguments.output)
+    return console.say_problems(result.report.problems)
 
 
-def _annotated(report: Report, wanted: str, line: int | None) -> Page:
-    from diagnose.causes import line_map
-    from diagnose.report.annotation import Annotation
-    from diagnose.source import sources
-
-    functions = [function for function in report.functions if function.subject and function.subject.has_line_info]
+def _annotated(result: Run, wanted: str, line: int | None) -> Page:
+    functions = [pair for pair in result.report.placed_functions() if result.code_of(pair[0]).has_line_info]
     if not functions:
         raise InputError("there is no line info; rebuild with -lineinfo, or give the .cu file")
-    clean = [function for function in functions if not function.findings][:_MOST_CLEAN]
-    worst_first = sorted((f for f in functions if f.findings), key=lambda f: f.findings[0].weight, reverse=True)
-    annotation, page = Annotation(list(line_map.mapped([*worst_first, *clean]))), Page()
+    clean = [(module, function) for module, function in functions if not function.findings][:_MOST_CLEAN]
+    worst_first = worst_functions_first(functions)
+    annotation = Annotation(list(views.of(result, [*worst_first, *clean])))
+    page = Page()
     own = [file for file in annotation.files if not sources.is_library_path(os.path.abspath(file))]
     files = [file for file in annotation.files if annotation.has_findings(file)] or own
     if wanted:

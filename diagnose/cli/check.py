@@ -1,15 +1,37 @@
 """`why-local INPUT...`: diagnose, and gate if asked."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from diagnose.cli import common
+import diagnose
+from diagnose.cli import console, formats, output
+from diagnose.cli.arguments import (
+    Parser,
+    add_input_options,
+    add_output_options,
+    comma_list,
+    natural,
+    options_from,
+    positive,
+)
+from diagnose.cli.diagnosing import diagnosed, worded
+from diagnose.compare import gate
+from diagnose.model import reasons
+from diagnose.model.lazy import LazyModule
+from diagnose.model.phrases import count
+from diagnose.model.report import Function, Report
 
 if TYPE_CHECKING:
-    from diagnose.model import Report
-    from diagnose.report.page import Page
+    from diagnose.compare import comparison
+    from diagnose.engine import profiling, verification
+    from diagnose.report import json_report
+else:
+    comparison = LazyModule("diagnose.compare.comparison")
+    json_report = LazyModule("diagnose.report.json_report")
+    profiling = LazyModule("diagnose.engine.profiling")
+    verification = LazyModule("diagnose.engine.verification")
 
-REVIEW_FORMATS = ("gcc", "sarif", "github", "gitlab", "markdown")
 _DESCRIPTION = """Names the root cause of every local-memory access (STL/LDL) in CUDA code. Needs no GPU.
 
 other commands, each with its own --help:
@@ -21,8 +43,8 @@ other commands, each with its own --help:
 _EPILOG = "exit status: 0 analysed; 1 a gate tripped; 2 bad usage, or something could not be analysed"
 
 
-def _parser() -> common.Parser:
-    parser = common.Parser("", _DESCRIPTION, _EPILOG)
+def _parser() -> Parser:
+    parser = Parser("", _DESCRIPTION, _EPILOG)
     add = parser.add_argument
     add(
         "inputs",
@@ -30,23 +52,23 @@ def _parser() -> common.Parser:
         metavar="INPUT",
         help="cubin, fatbin, .o, .a, .so, program, wheel, folder, .ptx, .cu, SASS listing, or - for standard input",
     )
-    common.add_output_options(parser, ("text", "json", "html", *REVIEW_FORMATS))
+    add_output_options(parser, ("text", "json", "html", *formats.FOR_REVIEW))
     add("-v", "--verbose", action="store_true", help="show the instructions and the evidence")
-    add("--cause", action="extend", type=common.comma_list, metavar="NAME", help="show only these causes or reasons")
+    add("--cause", action="extend", type=comma_list, metavar="NAME", help="show only these causes or reasons")
     add(
         "--top",
-        type=common.natural,
+        type=natural,
         metavar="N",
         help="findings to show of a large input (default 10; 0: all)",
     )
     add("--version", action="store_true", help="print the version")
-    common.add_input_options(parser)
+    add_input_options(parser)
     add = parser.add_argument_group("proving and measuring").add_argument
     add("--verify", action="store_true", help="compile each fix on a copy, and report what it did")
     add("--patch", type=Path, metavar="FILE", help="write the verified source fixes as a diff (implies --verify)")
     add(
         "--verify-timeout",
-        type=common.positive,
+        type=positive,
         default=120,
         metavar="SECONDS",
         help="limit for all experiments (default 120)",
@@ -56,7 +78,7 @@ def _parser() -> common.Parser:
     add(
         "--fail-on",
         action="extend",
-        type=common.comma_list,
+        type=comma_list,
         metavar="NAME",
         help="exit 1 on these causes or reasons, or `any`",
     )
@@ -68,111 +90,70 @@ def run(words: list[str]) -> int:
     parser = _parser()
     arguments = parser.parse(words)
     if arguments.version:
-        import diagnose
-
         print(f"why-local {diagnose.__version__}")
-        return common.OK
+        return console.OK
     if not arguments.inputs:
         parser.error("give a cubin, a library, a .cu file or another input")
-    from diagnose import model
-    from diagnose.cli import output
-
     shows_code = arguments.format == "html" or arguments.profile is not None
-    options = common.options_from(arguments)._replace(verify_timeout=arguments.verify_timeout, shows_code=shows_code)
-    causes = model.checked_names(arguments.cause or (), "--cause")
-    fail_on = model.checked_names(arguments.fail_on or (), "--fail-on")
+    options = options_from(arguments)._replace(verify_timeout=arguments.verify_timeout, shows_code=shows_code)
+    causes = reasons.checked_names(arguments.cause or (), "--cause")
+    fail_on = reasons.checked_names(arguments.fail_on or (), "--fail-on")
     # Writing a JSON report over the baseline is how one accepts what is there now.
     if arguments.format == "json" and output.is_same_file(arguments.output, arguments.baseline):
         arguments.baseline, fail_on = None, ()
     given = [*arguments.inputs, arguments.profile, arguments.baseline]
     output.check_destination(arguments.output, given)
     output.check_destination(arguments.patch, [*given, arguments.output])
-    baseline = None
-    if arguments.baseline:
-        from diagnose.report import json_report
+    baseline = json_report.load(arguments.baseline) if arguments.baseline else None
+    if baseline and not fail_on:
+        fail_on = (reasons.ANY,)
 
-        baseline, fail_on = json_report.load(arguments.baseline), fail_on or ("any",)
-    report = common.diagnosed(arguments.inputs, options)
+    result = diagnosed(arguments.inputs, options)
+    report = result.report
     unread = _unread_inputs(report)
-    tripped = _gate(report, baseline, fail_on)
-    if arguments.profile and report.functions:
-        from diagnose.compare import profiling
-
-        profiling.apply(report, arguments.profile)
-    if causes:
-        _keep_only(report, causes)
-    if arguments.verify or arguments.patch:
-        from diagnose.engine import pipeline
-
-        _write_patch(pipeline.verify(report, options), arguments.patch)
-    if arguments.output and unread and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
-        common.say(f"{arguments.output} was left as it was, because an input could not be analysed")
-    else:
-        output.emit(rendered(report, arguments.format, arguments.verbose, arguments.top), arguments.output)
-    if tripped:
-        from diagnose.report.phrases import count
-
-        common.say(f"{count(tripped, 'finding')} tripped the gate (--fail-on {','.join(fail_on)})")
-    return common.say_problems(report.problems) or (common.GATE_TRIPPED if tripped else common.OK)
-
-
-def _gate(report: "Report", baseline: "Report | None", fail_on: tuple[str, ...]) -> int:
-    if not fail_on:
-        return 0
-    from diagnose.compare import comparison
-
     if baseline:
-        comparison.compare(baseline, report)
-    return len({finding.fingerprint for finding in report.findings if comparison.trips(finding, fail_on)})
+        report = comparison.marked(report, comparison.compare(baseline, report))
+    tripped = {finding.fingerprint for finding in report.findings if gate.trips(finding, fail_on)}
+    if arguments.profile and report.functions:
+        report = profiling.measured(result._replace(report=report), arguments.profile)
+    if causes:
+        report = _with_only(report, causes)
+    if arguments.verify or arguments.patch:
+        report, patch = verification.verified(result._replace(report=report), options)
+        _write_patch(patch, arguments.patch)
+
+    if arguments.output and unread and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
+        console.say(f"{arguments.output} was left as it was, because an input could not be analysed")
+    else:
+        result = worded(result._replace(report=report))
+        rendered = formats.rendered(result, arguments.format, verbose=arguments.verbose, top=arguments.top)
+        output.emit(rendered, arguments.output)
+    if tripped:
+        console.say(f"{count(len(tripped), 'finding')} tripped the gate (--fail-on {','.join(fail_on)})")
+    return console.say_problems(report.problems) or (console.GATE_TRIPPED if tripped else console.OK)
 
 
-def _keep_only(report: "Report", causes: tuple[str, ...]) -> None:
-    for module in report.modules:
-        module.functions = [f for f in module.functions if any(finding.matches(causes) for finding in f.findings)]
-        for function in module.functions:
-            function.findings, function.frames = (
-                [finding for finding in function.findings if finding.matches(causes)],
-                [],
-            )
-    for module in report.modules[:1] if not report.functions else ():
-        module.notes.append(f"no finding has the cause or reason {' or '.join(causes)}")
+def _with_only(report: Report, causes: tuple[str, ...]) -> Report:
+    def narrowed(function: Function) -> Function:
+        return replace(function, findings=[f for f in function.findings if f.matches(causes)], frames=[])
+
+    modules = [
+        replace(module, functions=[function for function in map(narrowed, module.functions) if function.findings])
+        for module in report.modules
+    ]
+    kept = replace(report, modules=modules)
+    return kept if kept.functions else kept.with_note(f"no finding has the cause or reason {' or '.join(causes)}")
 
 
 def _write_patch(patch: str, path: Path | None) -> None:
-    from diagnose.cli import output
-
     if path and patch:
         output.emit(patch, path)
-        common.say(f"wrote {path}; review it, then run `git apply` on it")
+        console.say(f"wrote {path}; review it, then run `git apply` on it")
     elif path:
-        common.say(f"no source fix was verified, so {path} was not written")
+        console.say(f"no source fix was verified, so {path} was not written")
 
 
-def _unread_inputs(report: "Report") -> set[str]:
+def _unread_inputs(report: Report) -> set[str]:
     """Return the inputs of which nothing could be analysed."""
     read = {module.input for module in report.modules if module.functions or not module.skipped}
     return {module.input for module in report.modules} - read
-
-
-def rendered(report: "Report", form: str, verbose: bool = False, top: int | None = None) -> "Page | str":
-    if form == "json":
-        return report.to_json()
-    if form == "text":
-        from diagnose.report import text
-
-        return text.render(report, verbose=verbose, top=top)
-    if form == "html":
-        from diagnose.report import html_report
-
-        return html_report.render(report, top)
-    if form == "sarif":
-        from diagnose.report import sarif
-
-        return sarif.render(report)
-    if form == "markdown":
-        from diagnose.report import markdown
-
-        return markdown.render(report, top)
-    from diagnose.report import review
-
-    return {"gcc": review.gcc, "github": review.github, "gitlab": review.gitlab}[form](report)

@@ -1,26 +1,28 @@
 """`why-local explain [REASON]`."""
 
-from diagnose.cli import common, output
-from diagnose.model import CAUSE_OF
+import difflib
+
+from diagnose.cli import console, output
+from diagnose.cli.arguments import Parser, add_output_options
+from diagnose.model import reasons
 from diagnose.model.errors import InputError
 from diagnose.report import lessons
 
 
 def run(words: list[str]) -> int:
-    parser = common.Parser("explain", "A one-screen lesson on a reason, or on a common question. Alone, it lists them.")
+    parser = Parser("explain", "A one-screen lesson on a reason, or on a common question. Alone, it lists them.")
     parser.add_argument("topic", nargs="?", metavar="REASON")
-    common.add_output_options(parser, ("text", "markdown"))
+    add_output_options(parser, ("text", "markdown"))
     arguments = parser.parse(words)
     # `array[dynamic-index]`, as diagnostics print it, names the lesson too.
     topic = arguments.topic and arguments.topic.rstrip("]:").rpartition("[")[2].lower().replace("_", "-")
     if topic and topic not in lessons.topics():
-        import difflib
-
         close = difflib.get_close_matches(topic, lessons.topics(), 1, 0.5)
         hint = f"did you mean `{close[0]}`?" if close else "`why-local explain` lists them"
         raise InputError(f"there is no lesson `{topic}`; {hint}")
     if arguments.format == "markdown":
-        output.emit(lessons.markdown(topic) + "\n" if topic in CAUSE_OF else lessons.manual(), arguments.output)
+        reason = reasons.BY_NAME.get(topic)
+        output.emit(lessons.markdown(reason) + "\n" if reason else lessons.manual(), arguments.output)
     else:
         output.emit(lessons.explain(topic), arguments.output)
-    return common.OK
+    return console.OK

@@ -3,10 +3,23 @@
 import argparse
 import bisect
 
-from diagnose.cli import common, output
-from diagnose.model import Function, Module, Report, names
+from diagnose.analysis import pressure
+from diagnose.cli import console, output
+from diagnose.cli.arguments import (
+    Parser,
+    add_input_options,
+    add_output_options,
+    options_from,
+)
+from diagnose.cli.diagnosing import diagnosed
+from diagnose.engine import views
+from diagnose.model import names
 from diagnose.model.errors import InputError
+from diagnose.model.report import Function, Module, Report
+from diagnose.report import live_view, text
 from diagnose.report.page import Page
+
+_MOST_LISTED = 4
 
 
 def _address_range(text: str) -> tuple[int, int]:
@@ -18,21 +31,19 @@ def _address_range(text: str) -> tuple[int, int]:
 
 
 def _one_function(report: Report, patterns: tuple[str, ...]) -> tuple[Module, Function]:
-    from diagnose.report import text
-
-    pairs = [(module, function) for module in report.modules for function in module.functions]
+    pairs = list(report.placed_functions())
     exact = [pair for pair in pairs if {pair[1].symbol, names.shorten(pair[1].name)}.intersection(patterns)]
     pairs = exact or [pair for pair in pairs if pair[1].is_kernel] or pairs
     if len({(module.arch, function.symbol) for module, function in pairs}) != 1:
-        some = ", ".join(text.heading(*pair) for pair in pairs[:4])
-        raise InputError(
-            f"{len(pairs)} functions match; choose one with --kernel and --arch: {some}{', …' * (len(pairs) > 4)}"
-        )
+        some = [text.heading(*pair) for pair in pairs[:_MOST_LISTED]]
+        if len(pairs) > _MOST_LISTED:
+            some.append("…")
+        raise InputError(f"{len(pairs)} functions match; choose one with --kernel and --arch: {', '.join(some)}")
     return pairs[0]
 
 
 def run(words: list[str]) -> int:
-    parser = common.Parser("live", "Shows one kernel's register pressure, and what is live at each instruction.")
+    parser = Parser("live", "Shows one kernel's register pressure, and what is live at each instruction.")
     parser.add_argument("input", metavar="INPUT")
     parser.add_argument(
         "--range", type=_address_range, metavar="FROM-TO", help="only the instructions at these addresses"
@@ -40,21 +51,18 @@ def run(words: list[str]) -> int:
     parser.add_argument(
         "-v", "--verbose", action="store_true", help="spell out the live registers at every instruction"
     )
-    common.add_output_options(parser, ("text", "dot"))
-    common.add_input_options(parser)
+    add_output_options(parser, ("text", "dot"))
+    add_input_options(parser)
     arguments = parser.parse(words)
-    options = common.options_from(arguments)._replace(shows_code=True)
+    options = options_from(arguments)._replace(shows_code=True)
     output.check_destination(arguments.output, [arguments.input])
-    report = common.diagnosed([arguments.input], options)
+    result = diagnosed([arguments.input], options)
+    report = result.report
     if report.problems and not report.functions:
-        return common.say_problems(report.problems)
-    from diagnose.analysis import pressure
-    from diagnose.causes import line_map
-    from diagnose.report import live_view, text
-
+        return console.say_problems(report.problems)
     module, function = _one_function(report, options.kernels)
-    (mapped,) = line_map.mapped([function])
-    indices, addresses = range(pressure.last_instruction(mapped.code)), mapped.code.section.addresses
+    (view,) = views.of(result, [(module, function)])
+    indices, addresses = range(pressure.last_instruction(view.code)), view.code.section.addresses
     if arguments.range:
         indices = indices[
             bisect.bisect_left(addresses, arguments.range[0]) : bisect.bisect_right(addresses, arguments.range[1])
@@ -62,12 +70,12 @@ def run(words: list[str]) -> int:
     if not indices:
         raise InputError(f"no instruction lies in that range; the last is at {addresses[-1]:#x}")
     if arguments.format == "dot":
-        output.emit(live_view.dot(mapped, indices), arguments.output)
+        output.emit(live_view.dot(view, indices), arguments.output)
     else:
         page = Page()
         page.line((text.heading(module, function), "bold"), f": {text.vitals(function)}")
         page.gap()
-        live_view.write_curve(page, mapped)
-        live_view.write_code(page, mapped, indices, in_full=arguments.verbose)
+        live_view.write_curve(page, view)
+        live_view.write_code(page, view, indices, in_full=arguments.verbose)
         output.emit(page, arguments.output)
-    return common.say_problems(report.problems)
+    return console.say_problems(report.problems)

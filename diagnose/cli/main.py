@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from diagnose.cli import common
+from diagnose.cli import console
 from diagnose.model.errors import DiagnoseError
 
 _COMMANDS = ("annotate", "diff", "explain", "live", "sweep")
@@ -22,8 +22,8 @@ def run(words: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
         return _SIGNAL_BASE + signal.SIGPIPE
     except (DiagnoseError, OSError) as error:
-        common.say(str(error))
-        return common.TROUBLE
+        console.say(str(error))
+        return console.TROUBLE
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 """Settings from why-local.toml, or from `[tool.why-local]` in pyproject.toml. The command line wins."""
 
 import argparse
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,6 @@ def _nearest() -> tuple[Path, Any] | None:
             text, is_shared = path.read_text(encoding="utf-8-sig", errors="replace"), path.name == "pyproject.toml"
             if is_shared and "tool.why-local" not in text.replace('"', ""):
                 continue
-            import tomllib
-
             try:
                 table = tomllib.loads(text)
             except tomllib.TOMLDecodeError as error:
@@ -41,7 +40,8 @@ def apply(arguments: argparse.Namespace) -> None:
             raise InputError(f"{path}: unknown setting `{key}`; there are {', '.join(sorted({*_LISTS, *_PATHS}))}")
         items = value if isinstance(value, list) and key in _LISTS else [value]
         if not all(isinstance(item, str) for item in items):
-            raise InputError(f"{path}: `{key}` must be a string{' or a list of strings' * (key in _LISTS)}")
+            wanted = "a string or a list of strings" if key in _LISTS else "a string"
+            raise InputError(f"{path}: `{key}` must be {wanted}")
         if key in ("fail-on", "arch"):
             items = [part.strip() for item in items for part in item.split(",")]
         values = [path.parent / item for item in items] if key in _PATHS else items

@@ -1,14 +1,17 @@
-"""Match the findings of two reports, and decide what a gate lets through."""
+"""Match the findings of two reports."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
-from diagnose.model import Finding, Occurrence, Report, names
+from diagnose.model import keys
+from diagnose.model.finding import Finding, Trend
+from diagnose.model.report import Occurrence, Report
 
 
 class Change(NamedTuple):
-    kind: str  # new, grew, shrank, gone or same
+    kind: Trend | Literal["gone"]
     old: Occurrence | None
     new: Occurrence | None
 
@@ -22,22 +25,17 @@ def _text(finding: Finding) -> str:
     return " ".join((finding.location.text or "").split()) if finding.location else ""
 
 
-def _kind(finding: Finding) -> tuple[str, ...]:
-    # Spills stay the same finding whichever limit binds, and whether or not an assert was shown to cause them.
-    return ("spill",) if finding.evidence.pressure or finding.cause == "spill" else (finding.reason,)
-
-
-def _named(finding: Finding) -> tuple[str, ...]:
-    return *_kind(finding), finding.variable or names.stable(finding.evidence.callee or "")
-
-
 # From the surest match to the loosest. The last serves when one side was made without the source at hand.
 _MATCHES: list[Callable[[Finding, Finding], bool]] = [
-    lambda a, b: _named(a) == _named(b) and _text(a) == _text(b) and a.bytes == b.bytes,
-    lambda a, b: _named(a) == _named(b) and a.bytes == b.bytes,
-    lambda a, b: _named(a) == _named(b),
+    lambda a, b: keys.of_finding(a) == keys.of_finding(b) and _text(a) == _text(b) and a.bytes == b.bytes,
+    lambda a, b: keys.of_finding(a) == keys.of_finding(b) and a.bytes == b.bytes,
+    lambda a, b: keys.of_finding(a) == keys.of_finding(b),
     lambda a, b: a.variable is not None and (a.cause, a.variable) == (b.cause, b.variable),
-    lambda a, b: _kind(a) == _kind(b) and bool(a.variable) != bool(b.variable) and a.bytes == b.bytes,
+    lambda a, b: (
+        keys.of_finding(a).kind == keys.of_finding(b).kind
+        and bool(a.variable) != bool(b.variable)
+        and a.bytes == b.bytes
+    ),
 ]
 
 
@@ -49,20 +47,25 @@ def measure(finding: Finding) -> tuple[int, int]:
 def _by_function(report: Report, by_arch: bool) -> dict[tuple[str, str], list[Occurrence]]:
     found: dict[tuple[str, str], list[Occurrence]] = defaultdict(list)
     for side in report.located():
-        found[(side.module.arch or "").rstrip("af") * by_arch, names.stable(side.function.name)].append(side)
+        arch = (side.module.arch or "").rstrip("af") if by_arch else ""
+        found[arch, keys.of_function(side.function)].append(side)
     return found
 
 
 def compare(old: Report, new: Report) -> list[Change]:
-    """Pair the findings of two reports, and mark each of `new` with how it changed."""
+    """Pair the findings of two reports."""
     # Two builds for one architecture each are compared even if those differ.
     by_arch = any(len({module.arch for module in report.modules if module.functions}) > 1 for report in (old, new))
     before, after = _by_function(old, by_arch), _by_function(new, by_arch)
-    changes = [change for key in {**after, **before} for change in _pair(before.get(key, []), after.get(key, []))]
-    for change in changes:
-        if change.new:
-            change.new.finding.change = change.kind
-    return changes
+    return [change for key in {**after, **before} for change in _pair(before.get(key, []), after.get(key, []))]
+
+
+def marked(new: Report, changes: list[Change]) -> Report:
+    """Return the newer report with each finding saying how it changed."""
+    trends = {id(change.new.finding): change.kind for change in changes if change.new and change.kind != "gone"}
+    return new.with_each_function(
+        lambda _, function: function.with_each_finding(lambda f: replace(f, change=trends[id(f)]))
+    )
 
 
 def _copies(sides: list[Occurrence]) -> list[list[Occurrence]]:
@@ -105,9 +108,3 @@ def _pair_one_copy(olds: list[Occurrence], news: list[Occurrence]) -> Iterator[C
                 was, now = measure(partner.finding), measure(side.finding)
                 yield Change("grew" if now > was else "same" if now == was else "shrank", partner, side)
     yield from (Change("new", None, side) for side in news)
-
-
-def trips(finding: Finding, fail_on: tuple[str, ...]) -> bool:
-    """What could not be analysed may be of any cause, so it trips every gate."""
-    is_asked = finding.matches(fail_on) or (bool(fail_on) and finding.cause == "unknown")
-    return is_asked and not finding.allowed and not finding.is_known

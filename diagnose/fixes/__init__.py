@@ -1,1 +1,1 @@
-"""Change one thing, build again, compare."""
+"""Fixes: which apply to a finding, and what compiling them shows."""

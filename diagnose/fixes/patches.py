@@ -55,7 +55,8 @@ def unified_diff(edits: Iterable[Edit]) -> str:
     files, parts = _edited(edits), []
     for path, lines in sorted(files.items()):
         name = path.resolve().relative_to(root_for(files)).as_posix()
-        old, new = (f"{side}/{name}" + "\t" * (" " in name) for side in "ab")
+        ending = "\t" if " " in name else ""  # as git ends such a name
+        old, new = f"a/{name}{ending}", f"b/{name}{ending}"
         parts.append(f"diff --git {old.strip()} {new.strip()}\n")
         for line in difflib.unified_diff(_lines(path), lines, old, new):
             parts.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")

@@ -3,13 +3,14 @@
 import re
 
 from diagnose.binary.ptx import PtxFunction
+from diagnose.model.evidence import Check
 
-CALLEE_OF = {"assert": "__assertfail", "printf": "vprintf"}
+CALLEE_OF: dict[Check, str] = {"assert": "__assertfail", "printf": "vprintf"}
 _LIMITS = ("maxnreg", "minnctapersm", "maxntid", "reqntid")
 _ROLE_BUDGET = re.compile(r"(setmaxnreg\.\w+\.sync\.aligned\.u32\s+)(\d+)")
 
 
-def without_calls(function: PtxFunction, kinds: list[str], replacement: str = "") -> str:
+def without_calls(function: PtxFunction, kinds: list[Check], replacement: str = "") -> str:
     """Take out each call of these kinds. The load of printf's result has to go with it."""
     callees = "|".join(CALLEE_OF[kind] for kind in kinds)
     call = re.compile(

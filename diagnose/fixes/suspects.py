@@ -2,71 +2,82 @@
 
 import contextlib
 import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.causes.verdict import Verdict
 from diagnose.fixes import ptx_edits
-from diagnose.fixes.bench import Bench, Deadline, Variant
-from diagnose.model import Finding, Function, Trial
+from diagnose.fixes.assembler import Deadline, PtxAssembler, Variant
+from diagnose.fixes.catalogue.checks import RemoveChecks
 from diagnose.model.errors import DiagnoseError
+from diagnose.model.evidence import Check
+from diagnose.model.trial import Change, Trial
 
 _SECONDS = 20.0  # for one function
 
 
-class Tester:
+class _Outcome(NamedTuple):
+    trials: list[Trial]
+    drift: str | None
+
+
+class SuspectTrials:
     """The trials for the functions of one cubin."""
 
     def __init__(self, cubin: Cubin) -> None:
         self._cubin = cubin
-        self._done: dict[tuple[str, ...], tuple[list[Trial], str | None]] = {}
+        self._done: dict[tuple[str, ...], _Outcome] = {}
 
-    def start_early(self, functions: list[FunctionFacts]) -> None:
+    def start_early(self, functions: Sequence[FunctionFacts]) -> None:
         """Marks and PTX tell which trials will be wanted, so these can run while nvdisasm does."""
-        modules = self._cubin.embedded_ptx()
-        for facts in functions:
-            if facts.spill_marks and (own := ptx.find_function(modules, facts.symbol)):
+        spilling = [facts for facts in functions if facts.spill_marks]
+        modules = self._cubin.embedded_ptx() if spilling else []
+        for facts in spilling:
+            if own := ptx.find_function(modules, facts.symbol):
                 body = own.text[own.body : own.end]
-                if kinds := [kind for kind, callee in ptx_edits.CALLEE_OF.items() if callee in body]:
-                    self._outcome(facts, own, kinds)
+                if checks := [check for check, callee in ptx_edits.CALLEE_OF.items() if callee in body]:
+                    self._outcome(facts, own, checks)
 
-    def test(self, facts: FunctionFacts, own: ptx.PtxFunction, function: Function) -> None:
-        """Blame the call for the function's spills if they go with it."""
-        spills = [finding for finding in function.findings if finding.evidence.suspects]
-        done, drift = self._outcome(facts, own, sorted({suspect.kind for suspect in spills[0].evidence.suspects}))
-        for finding in spills:
-            finding.trials += done
-            if done[-1].cured:
-                _blame(finding, (done[-1].setting or "").split()[0])
-        if drift:
-            function.notes.append(drift)
+    def tried(self, verdict: Verdict, facts: FunctionFacts, own: ptx.PtxFunction) -> Verdict:
+        """Return the verdict with its trials, and with a culprit if the spills go with one."""
+        if not verdict.evidence.suspects:
+            return verdict
+        trials = self._outcome(facts, own, verdict.evidence.checks).trials
+        guilty = trials[-1].values.without[0] if trials[-1].cured else None
+        culprit = next((suspect for suspect in verdict.evidence.suspects if suspect.kind == guilty), None)
+        return replace(verdict, trials=trials, culprit=culprit)
 
-    def _outcome(self, facts: FunctionFacts, own: ptx.PtxFunction, kinds: list[str]) -> tuple[list[Trial], str | None]:
-        if (key := (facts.symbol, *kinds)) not in self._done:
-            bench = Bench(self._cubin, facts, own, Deadline(_SECONDS))
-            self._done[key] = _trials(bench, kinds), bench.drift()
+    def notes_on(self, symbol: str) -> list[str]:
+        drifts = (outcome.drift for key, outcome in self._done.items() if key[0] == symbol)
+        return list(dict.fromkeys(filter(None, drifts)))
+
+    def _outcome(self, facts: FunctionFacts, own: ptx.PtxFunction, checks: list[Check]) -> _Outcome:
+        if (key := (facts.symbol, *checks)) not in self._done:
+            assembler = PtxAssembler(self._cubin, facts, own, Deadline(_SECONDS))
+            self._done[key] = _Outcome(_trials(assembler, checks), assembler.drift())
         return self._done[key]
 
 
-def _trials(bench: Bench, kinds: list[str]) -> list[Trial]:
+def _trials(assembler: PtxAssembler, checks: list[Check]) -> list[Trial]:
+    """Take out each kind of check alone, then all together, until the spills go."""
+
     def control() -> None:
         with contextlib.suppress(DiagnoseError):  # the trial meets the same error, and reports it
-            bench.baseline()
+            assembler.baseline()
 
     beside = threading.Thread(target=control)
     beside.start()
-    found: list[Trial] = []
-    for some in [[kind] for kind in kinds] + [kinds] * (len(kinds) > 1):
-        variant = Variant(" and ".join(some), ptx_edits.without_calls(bench.function, some))
-        if not any(trial.cured for trial in found):
-            found.append(bench.first_cure("remove-checks", [variant]))
-            found[-1].setting = variant.setting
+    choices = [[check] for check in checks]
+    if len(checks) > 1:
+        choices.append(checks)
+    found = []
+    for some in choices:
+        variant = Variant(ptx_edits.without_calls(assembler.function, some), " and ".join(some), Change(without=some))
+        found.append(assembler.first_cure(RemoveChecks.name, [variant], lambda after: not after.spills))
+        if found[-1].cured:
+            break
     beside.join()
     return found
-
-
-def _blame(finding: Finding, kind: str) -> None:
-    finding.cause, finding.reason = "abi", kind
-    finding.location = (
-        next(suspect.location for suspect in finding.evidence.suspects if suspect.kind == kind) or finding.location
-    )
-    finding.evidence.inline_chain = []

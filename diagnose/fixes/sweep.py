@@ -1,44 +1,54 @@
 """Assemble a kernel under every register cap that the hardware tells apart."""
 
-from diagnose.fixes import ptx_edits, spill_trials
-from diagnose.fixes.bench import Bench, Deadline, Variant
-from diagnose.model import Function, SweepPoint
+from dataclasses import replace
+
+from diagnose.fixes import ptx_edits
+from diagnose.fixes.assembler import Deadline, PtxAssembler, Variant
+from diagnose.inputs.discover import Unit
 from diagnose.model.errors import InputError
+from diagnose.model.options import Options
+from diagnose.model.report import Function
+from diagnose.model.trial import SweepPoint
 from diagnose.toolchain import architectures, parallel
 
 SMALLEST_CAP = 24  # ptxas raises lower ones to this
 _TRADES = 2  # spilling settings worth timing beside the best that does not spill
 
 
-def sweep(function: Function, threads: int | None, dynamic_shared: int, deadline: Deadline, jobs: int) -> None:
-    bench = Bench.of(function, deadline)
-    if bench is None:
+def swept(unit: Unit, function: Function, threads: int | None, dynamic_shared: int, options: Options) -> Function:
+    assembler = PtxAssembler.of(unit, function.symbol, Deadline(options.timeout))
+    if assembler is None:
         raise InputError("no PTX is embedded; rebuild with -lineinfo, or sweep the .cu or .ptx file")
     if not (size := threads or function.max_threads):
         raise InputError("it has no launch bounds; give its block size with --threads")
-    if ptx_edits.role_budgets(bench.function):
+    if ptx_edits.role_budgets(assembler.function):
         raise InputError("it divides its registers with setmaxnreg, so no one cap applies; use --verify")
-    # Launch bounds would overrule the cap.
-    text = ptx_edits.without_limits(bench.function)
-    caps = [
-        cap for cap in spill_trials.caps_above(SMALLEST_CAP - 1) if architectures.blocks_per_sm(bench.arch, cap, size)
-    ]
+    text = ptx_edits.without_limits(assembler.function)  # launch bounds would overrule the cap
+    arch = assembler.arch
+    caps = [cap for cap in architectures.caps_above(SMALLEST_CAP - 1) if architectures.blocks_per_sm(arch, cap, size)]
 
     def point(cap: int) -> SweepPoint:
-        built = bench.build(Variant(None, text, cap)).outcome
-        blocks = architectures.blocks_per_sm(bench.arch, built.registers, size, built.shared_bytes + dynamic_shared)
+        built = assembler.assemble(Variant(text, cap_by_flag=cap)).outcome
+        blocks = architectures.blocks_per_sm(arch, built.registers, size, built.shared_bytes + dynamic_shared)
         return SweepPoint(cap, built.registers, built.spill_store_bytes, built.spill_load_bytes, blocks)
 
-    function.sweep, function.sweep_threads = parallel.each(point, caps, jobs), size
-    _mark_worth_timing(function.sweep)
-    bench.baseline()
-    if drift := bench.drift():
-        function.notes.append(drift)
+    points = parallel.each(point, caps, options.jobs)
+    worth = _worth_timing(points)
+    assembler.baseline()
+    return replace(
+        function,
+        sweep=[replace(point, worth_timing=point.cap in worth) for point in points],
+        sweep_threads=size,
+        notes=[*function.notes, *filter(None, [assembler.drift()])],
+    )
 
 
-def _mark_worth_timing(points: list[SweepPoint]) -> None:
+def _worth_timing(points: list[SweepPoint]) -> list[int]:
     """Take the cap that spills least, then the next few that buy more blocks with the fewest spills."""
-    blocks, marked = 0, 0
+    caps: list[int] = []
+    blocks = 0
     for point in sorted(points, key=lambda p: (p.spill_store_bytes + p.spill_load_bytes, -p.blocks_per_sm, p.cap)):
-        if point.blocks_per_sm > blocks and marked <= _TRADES:
-            point.worth_timing, blocks, marked = True, point.blocks_per_sm, marked + 1
+        if point.blocks_per_sm > blocks and len(caps) <= _TRADES:
+            caps.append(point.cap)
+            blocks = point.blocks_per_sm
+    return caps

@@ -13,6 +13,7 @@ _BRACKET = re.compile(r"operator(?:<=>|<<=?|>>=?|[<>]=?|->|\(\))|->|[<>()]")
 # Inside template arguments, namespaces and the casts of enum values say least.
 _QUALIFIER = re.compile(r"\([\w: ]+\)(?=-?\d)|\b(?:[a-z_][a-z\d_]*::)+")
 _ARGUMENT = re.compile(r"\w+<[^<>()]{1,24}>|(?:(?:true|false|-?\d\w*), )*'?-?\w+'?")  # a run of values counts as one
+_FILE_HASH = re.compile(r"(?<=_)[0-9a-f]{8}(?![0-9a-f])")
 _MOST_DIFFERENCES = 6
 
 
@@ -105,9 +106,19 @@ def family(name: str) -> str:
     return re.sub(r"<…?>|\(…?\)", "", _elide(qualified(name), 0)).rpartition(" ")[2]
 
 
+def own_name(name: str) -> str:
+    """Return `f` for `void ns::f<int>(float*)`."""
+    return family(name).rpartition("::")[2]
+
+
 def stable(name: str) -> str:
-    """Return the name without the hashes that nvcc derives from a file's path and contents."""
-    return re.sub(r"(?<=_)[0-9a-f]{8}(?![0-9a-f])", "", qualified(name))
+    """Return the qualified name without the hashes that nvcc derives from a file's path and contents."""
+    return _FILE_HASH.sub("", qualified(name))
+
+
+def parameter_list(name: str) -> str:
+    """Return what `stable` leaves off the end of a name, likewise without hashes."""
+    return _FILE_HASH.sub("", _NOISE.sub("", name).removeprefix("void ").removeprefix(qualified(name)))
 
 
 def matches(patterns: tuple[str, ...], symbol: str) -> bool:

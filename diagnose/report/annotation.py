@@ -1,14 +1,16 @@
 """Source with a gutter of cause, local loads and stores, and register pressure."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from diagnose.causes.line_map import Mapped
-from diagnose.model import Finding
+from diagnose.engine.views import FunctionView
+from diagnose.model import keys
+from diagnose.model.finding import Finding
+from diagnose.model.phrases import count, listed
 from diagnose.report import diagnostic, wording
 from diagnose.report.page import CAUSE_STYLES, Page
-from diagnose.report.phrases import count, listed
-from diagnose.source.sources import SourceFile
+from diagnose.source.files import SourceFile
 
 _CONTEXT = 3
 _WHOLE_FILE = 200  # lines, up to which nothing is folded
@@ -33,21 +35,22 @@ class Line:
 
 
 def _identity(finding: Finding) -> object:
-    return finding.reason, finding.variable, finding.location and finding.location.line
+    """Instances of one template repeat a finding on one line."""
+    return keys.of_finding(finding), finding.location.line if finding.location else None
 
 
 class Annotation:
-    def __init__(self, functions: list[Mapped]) -> None:
+    def __init__(self, functions: list[FunctionView]) -> None:
         self.files: dict[str, SourceFile | None] = {}
         self._lines: dict[str, dict[int, Line]] = defaultdict(lambda: defaultdict(Line))
-        for mapped in functions:
-            self.files |= mapped.files()
-            for (file, number), peak in mapped.line_peaks().items():
+        for view in functions:
+            self.files |= view.files()
+            for (file, number), peak in view.line_peaks().items():
                 line = self._lines[file][number]
                 line.peak = max(peak, line.peak or 0)
-            self._add_findings(mapped.function.findings)
+            self._add_findings(view.function.findings)
 
-    def _add_findings(self, findings: list[Finding]) -> None:
+    def _add_findings(self, findings: Sequence[Finding]) -> None:
         counts: dict[tuple[str, int], list[int]] = defaultdict(lambda: [0, 0])
         for finding in findings:
             for place in {(access.file, access.line) for access in finding.accesses if access.file and access.line}:
@@ -128,7 +131,8 @@ class Annotation:
     def _source_line(page: Page, number: int, source: SourceFile, line: Line | None) -> None:
         line = line or Line()
         causes = line.causes
-        cause = (causes[0] + "+" * bool(causes[1:]), CAUSE_STYLES[causes[0]]) if causes else ("", "")
+        more = "+" if len(causes) > 1 else ""
+        cause = (causes[0] + more, CAUSE_STYLES[causes[0]]) if causes else ("", "")
         figures = f"{line.loads or '':>4}{line.stores or '':>4}{'' if line.peak is None else line.peak:>5}"
         page.line(
             (f"{cause[0]:<10}", cause[1]), figures, (f"{number:>5} | ", "bold blue"), source.line(number).expandtabs(4)

@@ -1,10 +1,14 @@
 """What `why-local diff` prints."""
 
+from dataclasses import replace
+
 from diagnose.compare.comparison import Change
-from diagnose.model import SCHEMA, Finding
-from diagnose.report import diagnostic, groups, json_report, markdown, wording
+from diagnose.model.finding import Finding
+from diagnose.model.phrases import count, listed
+from diagnose.model.reasons.array import DYNAMIC_INDEX
+from diagnose.model.report import SCHEMA
+from diagnose.report import groups, json_report, markdown, wording
 from diagnose.report.page import CAUSE_STYLES, Page
-from diagnose.report.phrases import count, listed
 
 _KINDS = {"new": "bold red", "grew": "bold red", "shrank": "bold green", "gone": "bold green"}
 
@@ -23,20 +27,21 @@ def _distinct(changes: list[Change]) -> dict[tuple[str, ...], tuple[Change, list
 def sentence(change: Change) -> str:
     finding = change.side.finding
     if change.old and change.new:
-        return f"{finding.message} ({_growth(change.old.finding, finding)})"
-    if change.new and finding.reason == "dynamic-index" and finding.location and finding.evidence.origins:
-        size = f" ({finding.bytes} B)" * bool(finding.variable)
+        growth = _growth(change.old.finding, finding, grew=change.kind == "grew")
+        return f"{finding.message} ({growth})"
+    size = f" ({finding.bytes} B)" if finding.variable else ""
+    if change.new and finding.has_reason(DYNAMIC_INDEX) and finding.location and finding.evidence.origins:
         because = f"line {finding.location.line} indexes it by {wording.index_origin(finding)}"
         return f"{wording.subject_of(finding)}{size} is in local memory because {because}"
-    return finding.message + f" ({finding.bytes} B)" * bool(finding.variable)
+    return finding.message + size
 
 
-def _growth(old: Finding, new: Finding) -> str:
+def _growth(old: Finding, new: Finding, *, grew: bool) -> str:
     if old.bytes != new.bytes:
         return f"from {old.bytes} B to {new.bytes} B"
     if not new.bytes and len(old.accesses) != len(new.accesses):
         return f"from {len(old.accesses)} to {count(len(new.accesses), 'access', 'accesses')}"
-    return "now deeper in loops" if new.change == "grew" else "now less deep in loops"
+    return "now deeper in loops" if grew else "now less deep in loops"
 
 
 def tally(changes: list[Change]) -> str:
@@ -49,13 +54,14 @@ def as_page(changes: list[Change]) -> Page:
     for change, archs in _distinct(changes).values():
         module, function, finding = change.side
         page.line(
-            (f"{change.kind}: ", _KINDS[change.kind]), sentence(change), (" (allowed)" * finding.allowed, "dim"), hang=2
+            (f"{change.kind}: ", _KINDS[change.kind]),
+            sentence(change),
+            (" (allowed)" if finding.allowed else "", "dim"),
+            hang=2,
         )
         where = f"{finding.location.file}:{finding.location.line}, " if finding.location else ""
         kernel = f"{groups.short_name(module, function)} ({', '.join(archs)}), "
-        page.line(
-            ("  --> ", "bold blue"), where, kernel, (diagnostic.title(finding), CAUSE_STYLES.get(finding.cause, ""))
-        )
+        page.line(("  --> ", "bold blue"), where, kernel, (wording.title(finding), CAUSE_STYLES.get(finding.cause, "")))
     page.gap()
     page.line((tally(changes), "bold"))
     return page
@@ -66,7 +72,7 @@ def as_markdown(changes: list[Change], problems: list[str]) -> str:
     for change, _ in _distinct(changes).values():
         module, function, finding = change.side
         where = f"{markdown.place(finding.location)} " if finding.location else ""
-        kernel, title = markdown.code(groups.short_name(module, function)), markdown.code(diagnostic.title(finding))
+        kernel, title = markdown.code(groups.short_name(module, function)), markdown.code(wording.title(finding))
         items.append(f"- **{change.kind}** {where}{title} {markdown.prose(sentence(change))}, in {kernel}")
     return markdown.document(tally(changes), items, problems, None)
 
@@ -80,7 +86,7 @@ def as_json(changes: list[Change]) -> str:
             "name": change.side.function.name,
             "arch": change.side.module.arch,
             "old": change.old and change.old.finding,
-            "new": change.new and change.new.finding,
+            "new": replace(change.new.finding, change=change.kind) if change.new and change.kind != "gone" else None,
         }
         for change in changes
         if change.kind in _KINDS

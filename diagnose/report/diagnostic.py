@@ -1,16 +1,26 @@
 """One finding as a diagnostic in the manner of rustc, and one frame as a map."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from diagnose.model import Finding, FrameRange, Function, Location
+from diagnose.model.evidence import Location
+from diagnose.model.finding import Finding, FrameRange
+from diagnose.model.lazy import LazyModule
+from diagnose.model.phrases import count
+from diagnose.model.report import Function
 from diagnose.report import wording
 from diagnose.report.page import CAUSE_LETTERS, CAUSE_STYLES, Page, Piece, visible
-from diagnose.report.phrases import count
+
+if TYPE_CHECKING:
+    from rich import cells
+else:
+    cells = LazyModule("rich.cells")
 
 _MARGIN = "bold blue"
 _MAP_WIDTH = 48
 _WIDEST_LINE = 160
 _MAP_ROWS = 12
+_MOST_RANGES = 3
 
 
 class Label(NamedTuple):
@@ -19,13 +29,15 @@ class Label(NamedTuple):
     text: str
 
 
-def title(finding: Finding) -> str:
-    return f"{finding.cause}[{finding.reason}]"
+def ranges(parts: Sequence[FrameRange]) -> str:
+    shown = ", ".join(f"{part.start:#04x}..{part.end:#04x}" for part in parts[:_MOST_RANGES])
+    return f"{shown}, …" if len(parts) > _MOST_RANGES else shown
 
 
-def ranges(parts: list[FrameRange]) -> str:
-    shown = ", ".join(f"{part.start:#04x}..{part.end:#04x}" for part in parts[:3])
-    return shown + ", …" * bool(parts[3:])
+def status(finding: Finding) -> str:
+    """Return what goes before a headline to say how it stands against a baseline or an allow comment."""
+    words = f"{finding.change}: " if finding.change in ("new", "grew") else ""
+    return f"{words}allowed: " if finding.allowed else words
 
 
 def related(finding: Finding) -> list[Label]:
@@ -39,9 +51,14 @@ def related(finding: Finding) -> list[Label]:
 
 
 def headline(page: Page, finding: Finding, indent: str = "") -> None:
-    status = {"new": "new: ", "grew": "grew: "}.get(finding.change or "", "") + "allowed: " * finding.allowed
     style = f"{'dim' if finding.harmless or finding.allowed else 'bold'} {CAUSE_STYLES.get(finding.cause, '')}"
-    page.line(indent, (status, "bold"), (title(finding), style), (f": {finding.message}", "bold"), hang=len(indent) + 2)
+    page.line(
+        indent,
+        (status(finding), "bold"),
+        (wording.title(finding), style),
+        (f": {finding.message}", "bold"),
+        hang=len(indent) + 2,
+    )
 
 
 def write(page: Page, finding: Finding, *, verbose: bool = False, extra_notes: tuple[str, ...] = ()) -> None:
@@ -101,9 +118,8 @@ def _display_width(text: str) -> int:
     shown = visible(text.expandtabs(4))
     if shown.isascii():
         return len(shown)
-    from rich.cells import cell_len
 
-    return cell_len(shown)
+    return cells.cell_len(shown)
 
 
 def _evidence(page: Page, finding: Finding, indent: str) -> None:
@@ -148,11 +164,11 @@ def frame_map(page: Page, function: Function) -> None:
         parts = frame_parts(function, frame)
         bar: list[Piece] = []
         for start, end, finding in parts:
-            cells = round(end * _MAP_WIDTH / frame.end) - round(start * _MAP_WIDTH / frame.end)
+            width = round(end * _MAP_WIDTH / frame.end) - round(start * _MAP_WIDTH / frame.end)
             bar.append(
-                (CAUSE_LETTERS[finding.cause] * max(1, cells), CAUSE_STYLES[finding.cause])
+                (CAUSE_LETTERS[finding.cause] * max(1, width), CAUSE_STYLES[finding.cause])
                 if finding
-                else ("." * cells, "dim")
+                else ("." * width, "dim")
             )
         page.line(
             ("frame" + (f" of {frame.frame}" if function.frames[1:] or not function.frame_bytes else ""), "bold"),
@@ -168,7 +184,7 @@ def frame_map(page: Page, function: Function) -> None:
             page.line(
                 "  ",
                 key,
-                f" {sum(p.end - p.start for p in own):>6} B  {title(finding)}{name}",
+                f" {sum(p.end - p.start for p in own):>6} B  {wording.title(finding)}{name}",
                 (f"  {ranges(own)}", "dim"),
             )
         if owners[_MAP_ROWS:]:

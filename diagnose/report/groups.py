@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from diagnose.model import Finding, Function, Module, Occurrence, Report, names
-from diagnose.report.phrases import count, listed
+from diagnose.model import keys, names
+from diagnose.model.finding import Finding
+from diagnose.model.phrases import count, listed
+from diagnose.model.report import Function, Module, Occurrence, Report, worst_functions_first
 from diagnose.toolchain import architectures
 
 
@@ -41,15 +43,14 @@ def grouped(report: Report, keep: Callable[[Finding], bool]) -> list[Group]:
         if keep(finding := occurrence.finding):
             at = finding.location
             where = (at.file, at.line) if at else names.family(occurrence.function.name)
-            groups.setdefault((where, finding.reason, finding.variable), []).append(occurrence)
+            groups.setdefault((where, finding.reason, keys.of_finding(finding)), []).append(occurrence)
     ranked = [Group(sorted(some, key=lambda o: o.finding.weight, reverse=True)) for some in groups.values()]
     return sorted(ranked, key=lambda group: group.worst.finding.weight, reverse=True)
 
 
 def worst_first(report: Report) -> list[tuple[Module, Function]]:
     """Return the functions that have a finding to show."""
-    pairs = [(m, f) for m in report.modules for f in m.functions if any(map(is_shown, f.findings))]
-    return sorted(pairs, key=lambda pair: pair[1].findings[0].weight, reverse=True)
+    return worst_functions_first((m, f) for m, f in report.placed_functions() if any(map(is_shown, f.findings)))
 
 
 def builds(report: Report) -> list[list[tuple[Module, Function]]]:

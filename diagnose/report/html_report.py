@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from diagnose.analysis import pressure
-from diagnose.causes import line_map
-from diagnose.causes.line_map import Mapped
-from diagnose.model import Finding, Function, Module, Report, names
-from diagnose.report import diagnostic, groups, lessons, review, summary, text, wording
+from diagnose.engine import views
+from diagnose.engine.pipeline import Run
+from diagnose.engine.views import FunctionView
+from diagnose.model import names
+from diagnose.model.finding import Finding
+from diagnose.model.report import Function, Module
+from diagnose.report import diagnostic, groups, review, summary, text, wording
 from diagnose.report.page import visible
 
 # A library has millions of instructions, so only its worst functions bring their code.
@@ -42,7 +45,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _function(module: Module, function: Function, mapped: Mapped | None) -> dict[str, Any]:
+def _function(module: Module, function: Function, mapped: FunctionView | None) -> dict[str, Any]:
     shown = [finding for finding in function.findings if groups.is_shown(finding)]
     number = {id(finding): index for index, finding in enumerate(shown)}
     frames = [
@@ -67,9 +70,9 @@ def _function(module: Module, function: Function, mapped: Mapped | None) -> dict
     }
 
 
-def _code(mapped: Mapped, number: dict[int, int]) -> dict[str, Any]:
+def _code(mapped: FunctionView, number: dict[int, int]) -> dict[str, Any]:
     code, owners, files, end = mapped.code, mapped.owners(), mapped.files(), pressure.last_instruction(mapped.code)
-    places = [mapped.line_of(index) for index in range(end)]
+    places = [mapped.source.shown_line(index) for index in range(end)]
     blamed = [(at.file, at.line) for f in mapped.function.findings for at in (f.location, f.evidence.declaration) if at]
     rows: dict[tuple[str, int], int] = {}
     source: list[list[Any]] = []
@@ -105,8 +108,10 @@ def _code(mapped: Mapped, number: dict[int, int]) -> dict[str, Any]:
     }
 
 
-def _with_code(functions: list[Function], top: int | None) -> dict[int, Mapped]:
+def _with_code(run: Run, pairs: list[tuple[Module, Function]], top: int | None) -> dict[int, FunctionView]:
     """Take the worst instance of each template first, so that the page shows different kernels."""
+    modules = {id(function): module for module, function in pairs}
+    functions = [function for _, function in pairs]
     firsts = {names.family(function.name): function for function in reversed(functions)}
     ordered = sorted(functions, key=lambda function: firsts[names.family(function.name)] is not function)
     chosen, total = list[Function](), 0
@@ -114,12 +119,13 @@ def _with_code(functions: list[Function], top: int | None) -> dict[int, Mapped]:
         if total + function.instructions <= _MOST_INSTRUCTIONS or not chosen:
             chosen.append(function)
             total += function.instructions
-    return {id(mapped.function): mapped for mapped in line_map.mapped(chosen)}
+    return {id(mapped.function): mapped for mapped in views.of(run, [(modules[id(f)], f) for f in chosen])}
 
 
-def render(report: Report, top: int | None) -> str:
+def render(run: Run, top: int | None) -> str:
+    report = run.report
     pairs = groups.worst_first(report)
-    with_code = _with_code([function for _, function in pairs], top)
+    with_code = _with_code(run, pairs, top)
     listed = [pair for rank, pair in enumerate(pairs) if rank < _MOST_LISTED or id(pair[1]) in with_code]
     notes = [*dict.fromkeys(note for module in report.modules for note in module.notes)]
     notes += [f"Only the {len(listed):,} worst of {len(pairs):,} functions are listed."] * (len(listed) < len(pairs))
@@ -131,9 +137,7 @@ def render(report: Report, top: int | None) -> str:
         "totals": summary.totals(report),
         "notes": [visible(note) for note in notes],
         "problems": [visible(problem) for problem in report.problems],
-        "lessons": {
-            reason: lessons.lesson(reason).paragraphs for reason in sorted({f.reason for f in report.findings})
-        },
+        "lessons": {f.reason: f.record.lesson.paragraphs for f in report.findings},
         "functions": [_function(module, function, with_code.get(id(function))) for module, function in listed],
     }
     style, script = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))

@@ -5,19 +5,20 @@ import functools
 import json
 import types
 import typing
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from diagnose import model
 from diagnose.inputs import limits
-from diagnose.model import Function, Report
 from diagnose.model.errors import InputError
+from diagnose.model.report import SCHEMA, Function, Report
 
 
 def _fields(value: object) -> dict[str, Any]:
-    if type(value) is Function:
-        return {key: item for key, item in vars(value).items() if key != "subject"}
-    return vars(value)
+    fields = vars(value)
+    if isinstance(value, Function):  # the API's also leads to its code
+        return {key: item for key, item in fields.items() if not key.startswith("_")}
+    return fields
 
 
 def dumps(value: object) -> str:
@@ -42,19 +43,14 @@ def load(path: str | Path) -> Report:
         raise InputError(f"{path}: not valid JSON: {error}") from error
     if not isinstance(data, dict) or not isinstance(data.get("schema"), int) or "modules" not in data:
         raise InputError(f"{path}: not a why-local report; save one with `--format json`")
-    if data["schema"] != model.SCHEMA:
+    if data["schema"] != SCHEMA:
         raise InputError(
-            f"{path}: report format {data['schema']} is not {model.SCHEMA}, which this release reads; upgrade why-local"
+            f"{path}: report format {data['schema']} is not {SCHEMA}, which this release reads; upgrade why-local"
         )
     try:
         return typing.cast(Report, _reader(Report)(data))
     except (TypeError, ValueError) as error:
         raise InputError(f"{path}: damaged report: {error}") from error
-
-
-def field_types(kind: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(kind, vars(model) | {"Subject": object})
-    return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.name != "subject"}
 
 
 @functools.cache
@@ -64,11 +60,11 @@ def _reader(kind: Any) -> typing.Callable[[Any], Any]:
     if origin in (types.UnionType, typing.Union):
         present = _reader(arguments[0])
         return lambda value: None if value is None else present(value)
-    if origin is list:
+    if origin is Sequence:
         item = _reader(arguments[0])
         return lambda value: [item(element) for element in _checked(value, list)]
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        readers = {name: _reader(hint) for name, hint in field_types(kind).items()}
+        readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
         return lambda value: kind(
             **{key: readers[key](v) for key, v in _checked(value, dict).items() if key in readers}
         )

@@ -1,80 +1,42 @@
-"""The lessons in lessons.toml, for a terminal and as Markdown."""
+"""The lessons of the reasons and questions.toml, for a terminal and as Markdown."""
 
 import functools
 import textwrap
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from diagnose.model import CAUSE_OF, REASONS
+from diagnose.model import reasons
+from diagnose.model.reasons.record import Reason, Sample
 from diagnose.report.page import CAUSE_STYLES, Page
-from diagnose.toolchain import architectures, shipped
+from diagnose.toolchain import shipped
 
 _WIDTH = 100
 _LONGEST_EXAMPLE = 22  # lines, so that a lesson fits one screen
-_CAUSES = {
-    "spill": "The register allocator ran out. The reason names the limit that binds.",
-    "array": "A source-level object has to live in memory. More registers will not help.",
-    "call": "A call that was not inlined needs the stack.",
-    "abi": "The toolchain put it there.",
-    "unknown": "The analysis stopped.",
-}
+_SIGN_AFTER = {"#ifdef FIXED": "+", "#ifndef FIXED": "-", "#else": "-", "#endif": " "}
 
 
-class Lesson(NamedTuple):
-    reason: str
-    title: str
-    happens: str
-    recognise: str
-    matters: str
-    sample: str
-    arch: str = architectures.DEFAULT
-    threads: int = 256
-    flags: list[str] | None = None
-    fixed_flags: list[str] | None = None
-    as_listing: bool = False  # the reason shows only in a listing of the sample
-
-    @property
-    def path(self) -> Path:
-        return shipped.SAMPLES / self.sample
-
-    def compiler_flags(self, *, fixed: bool) -> list[str]:
-        own = self.fixed_flags if fixed and self.fixed_flags is not None else self.flags
-        return [*(own or ()), *["-DFIXED"] * fixed]
-
-    @property
-    def paragraphs(self) -> list[tuple[str, str]]:
-        return [("What happens", self.happens), ("In SASS", self.recognise), ("Does it matter", self.matters)]
-
-    def example(self) -> list[str]:
-        """Return the sample as a diff from the code as written to its cure."""
-        lines, sign = list[str](), " "
-        for line in self.path.read_text(encoding="utf-8").splitlines():
-            if line in ("#ifdef FIXED", "#ifndef FIXED", "#else", "#endif"):
-                sign = {"#ifdef FIXED": "+", "#ifndef FIXED": "-", "#else": "-"}.get(line, " ")
-            elif sign == "-":  # what is removed reads first
-                lines.insert(next((i + 1 for i in reversed(range(len(lines))) if lines[i][0] != "+"), 0), f"- {line}")
-            else:
-                lines.append(f"{sign} {line}")
-        return lines if len(lines) <= _LONGEST_EXAMPLE else [*lines[: _LONGEST_EXAMPLE - 1], "  ..."]
+def _example(sample: Sample) -> list[str]:
+    """Return the sample as a diff from the code as written to its cure."""
+    lines: list[str] = []
+    sign = " "
+    for line in (shipped.SAMPLES / sample.file).read_text(encoding="utf-8").splitlines():
+        if line in _SIGN_AFTER:
+            sign = _SIGN_AFTER[line]
+        elif sign == "-":  # what is removed reads first
+            lines.insert(next((i + 1 for i in reversed(range(len(lines))) if lines[i][0] != "+"), 0), f"- {line}")
+        else:
+            lines.append(f"{sign} {line}")
+    return lines if len(lines) <= _LONGEST_EXAMPLE else [*lines[: _LONGEST_EXAMPLE - 1], "  ..."]
 
 
 @functools.cache
-def _text() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("lessons.toml").read_text(encoding="utf-8"))
-
-
-def lesson(reason: str) -> Lesson:
-    return Lesson(reason, **_text()["reasons"][reason])
-
-
 def questions() -> dict[str, dict[str, str]]:
-    return dict(_text()["questions"])
+    return tomllib.loads(Path(__file__).with_name("questions.toml").read_text(encoding="utf-8"))
 
 
 def topics() -> list[str]:
-    return [*REASONS, *CAUSE_OF, *questions()]
+    return [*reasons.CAUSES, *reasons.BY_NAME, *questions()]
 
 
 def _wrapped(page: Page, text: str, lead: str = "") -> None:
@@ -84,26 +46,25 @@ def _wrapped(page: Page, text: str, lead: str = "") -> None:
         page.line(line)
 
 
-def _index(page: Page, causes: list[str]) -> None:
-    for cause in causes:
-        page.line((cause, f"bold {CAUSE_STYLES[cause]}"), f": {_CAUSES[cause]}")
-        for reason in REASONS[cause]:
-            page.line(f"  {reason:<25} ", (lesson(reason).title, "dim"))
+def _index(page: Page, only: str | None = None) -> None:
+    for cause, meaning in reasons.CAUSES.items():
+        if only in (None, cause):
+            page.line((cause, f"bold {CAUSE_STYLES[cause]}"), f": {meaning}")
+            for reason in reasons.of_cause(cause):
+                page.line(f"  {reason.name:<25} ", (reason.lesson.title, "dim"))
 
 
 def explain(topic: str | None) -> Page:
     page = Page()
-    if topic in CAUSE_OF:
-        found = lesson(topic)
-        page.line(
-            (f"{CAUSE_OF[topic]}[{topic}]", f"bold {CAUSE_STYLES[CAUSE_OF[topic]]}"), (f": {found.title}", "bold")
-        )
+    if reason := reasons.BY_NAME.get(topic or ""):
+        found = reason.lesson
+        page.line((f"{reason.cause}[{topic}]", f"bold {CAUSE_STYLES[reason.cause]}"), (f": {found.title}", "bold"))
         for heading, text in found.paragraphs:
             page.gap()
             _wrapped(page, text, f"{heading}: ")
         page.gap()
-        page.line(("Before (-) and after (+)", "bold"), (f"  {found.path}", "dim"))
-        for line in found.example():
+        page.line(("Before (-) and after (+)", "bold"), (f"  {shipped.SAMPLES / found.sample.file}", "dim"))
+        for line in _example(found.sample):
             page.line((line, {"+": "green", "-": "red"}.get(line[0], "")))
     elif topic in questions():
         page.line((questions()[topic]["title"], "bold"))
@@ -111,9 +72,9 @@ def explain(topic: str | None) -> Page:
             page.gap()
             _wrapped(page, paragraph)
     elif topic:
-        _index(page, [topic])
+        _index(page, topic)
     else:
-        _index(page, list(REASONS))
+        _index(page)
         page.line(("questions", "bold"))
         for name, question in questions().items():
             page.line(f"  {name:<25} ", (question["title"], "dim"))
@@ -122,20 +83,20 @@ def explain(topic: str | None) -> Page:
     return page
 
 
-def markdown(reason: str) -> str:
-    found = lesson(reason)
+def markdown(reason: Reason) -> str:
+    found = reason.lesson
     paragraphs = [f"**{heading}:** {text}" for heading, text in found.paragraphs]
-    return "\n\n".join([f"{found.title}.", *paragraphs, "\n".join(["```diff", *found.example(), "```"])])
+    return "\n\n".join([f"{found.title}.", *paragraphs, "\n".join(["```diff", *_example(found.sample), "```"])])
 
 
 def _manual_parts() -> Iterator[str]:
     yield "# Causes and reasons"
-    yield "<!-- Written by `why-local explain --format markdown` from diagnose/report/lessons.toml. -->"
+    yield "<!-- Written by `why-local explain --format markdown` from diagnose/model/reasons. -->"
     yield "Every finding has a cause and a reason. Each example is a file in `samples/`; `-DFIXED` builds its cure."
-    for cause, reasons in REASONS.items():
-        yield from (f"## {cause}", _CAUSES[cause])
-        for reason in reasons:
-            yield from (f"### {reason}", markdown(reason))
+    for cause, meaning in reasons.CAUSES.items():
+        yield from (f"## {cause}", meaning)
+        for reason in reasons.of_cause(cause):
+            yield from (f"### {reason.name}", markdown(reason))
     yield "## Questions"
     for question in questions().values():
         yield from (f"### {question['title']}", question["answer"])

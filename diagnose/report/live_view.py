@@ -1,7 +1,7 @@
 """Liveness for people: a pressure curve, the SASS beside its source lines, and the def-use graph as DOT."""
 
 from diagnose.analysis import graphs, pressure
-from diagnose.causes.line_map import Mapped
+from diagnose.engine.views import FunctionView
 from diagnose.report.page import CAUSE_LETTERS, CAUSE_STYLES, Page, Piece, visible
 from diagnose.sass import registers
 
@@ -12,9 +12,9 @@ _SHADES = "·░▒▓█"
 _INSTRUCTION_WIDTH = 52
 
 
-def write_curve(page: Page, mapped: Mapped) -> None:
-    code, limit = mapped.code, mapped.limit
-    counts, owners = pressure.curve(code)[: pressure.last_instruction(code)], mapped.owners()
+def write_curve(page: Page, view: FunctionView) -> None:
+    code, limit = view.code, view.limit
+    counts, owners = pressure.curve(code)[: pressure.last_instruction(code)], view.owners()
     width = min(_COLUMNS, len(counts))
     spans = [range(i * len(counts) // width, (i + 1) * len(counts) // width) for i in range(width)]
     peaks, top = [max(counts[span.start : span.stop]) for span in spans], max(limit, *counts)
@@ -35,7 +35,7 @@ def write_curve(page: Page, mapped: Mapped) -> None:
     last = f"{code.section.addresses[len(counts) - 1]:#06x}"
     page.line((f"       {code.section.addresses[0]:#06x}{last:>{max(7, width - 6)}}", "dim"))
     at = counts.index(max(counts))
-    line = mapped.line_of(at)
+    line = view.source.shown_line(at)
     page.line(
         f"peak: {counts[at]} of {limit} at {code.section.addresses[at]:#06x}"
         + (f", {line[0]}:{line[1]}" if line else "")
@@ -50,9 +50,9 @@ def _strip(live: int, limit: int) -> str:
     return "".join([_SHADES[-(-count * 4 // each)] for count in counts])
 
 
-def write_code(page: Page, mapped: Mapped, indices: range, *, in_full: bool) -> None:
+def write_code(page: Page, view: FunctionView, indices: range, *, in_full: bool) -> None:
     """Show what each instruction starts (+) and ends (-); the whole set is spelled out where a block starts."""
-    code, owners, files, limit = mapped.code, mapped.owners(), mapped.files(), mapped.limit
+    code, owners, files, limit = view.code, view.owners(), view.files(), view.limit
     page.gap()
     page.line(
         (f"{'address':<8}{'live':>4}  {f'R0..R{limit - 1}':<{-(-limit // -(-limit // _STRIP))}}  instruction", "bold")
@@ -63,7 +63,7 @@ def write_code(page: Page, mapped: Mapped, indices: range, *, in_full: bool) -> 
         if index in (block.start, indices.start):
             loop = f", loop depth {block.loop.depth}" if block.loop else ""
             page.line((f"── block{loop}; live: {registers.describe(live) or 'nothing'}", "dim"), hang=3)
-        if (line := mapped.line_of(index)) != shown_line and line:
+        if (line := view.source.shown_line(index)) != shown_line and line:
             source, shown_line = files.get(line[0]), line
             page.line(
                 (f"{line[0].rpartition('/')[2]}:{line[1]}  ", "bold blue"),
@@ -93,10 +93,10 @@ def _quoted(text: str) -> str:
     return '"' + visible(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
 
 
-def dot(mapped: Mapped, indices: range) -> str:
-    code, owners, counts = mapped.code, mapped.owners(), pressure.curve(mapped.code)
+def dot(view: FunctionView, indices: range) -> str:
+    code, owners, counts = view.code, view.owners(), pressure.curve(view.code)
     addresses = code.section.addresses
-    lines = [f"digraph {_quoted(mapped.function.symbol)} {{", '  node [shape=box, fontname="monospace"];']
+    lines = [f"digraph {_quoted(view.function.symbol)} {{", '  node [shape=box, fontname="monospace"];']
     for index in indices:
         label = f"{addresses[index]:04x} {code.operations[index].compact_text}  [{counts[index]} live]"
         colour = (

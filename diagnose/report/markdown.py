@@ -2,10 +2,11 @@
 
 import re
 
-from diagnose.model import Location, Report
-from diagnose.report import diagnostic, review
+from diagnose.model.evidence import Location
+from diagnose.model.phrases import count
+from diagnose.model.report import Report
+from diagnose.report import review, wording
 from diagnose.report.page import visible
-from diagnose.report.phrases import count
 
 DEFAULT_TOP = 10
 
@@ -13,7 +14,7 @@ DEFAULT_TOP = 10
 def code(text: str) -> str:
     """In a code span nothing is markup, a link or a mention."""
     fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
-    padding = " " * (len(fence) > 1)
+    padding = " " if len(fence) > 1 else ""
     return f"{fence}{padding}{visible(text)}{padding}{fence}"
 
 
@@ -36,7 +37,7 @@ def place(at: Location) -> str:
 
 def document(title: str, items: list[str], problems: list[str], top: int | None) -> str:
     limit = (DEFAULT_TOP if top is None else top) or len(items)
-    more = [f"- and {len(items) - limit} more"] * (len(items) > limit)
+    more = [f"- and {len(items) - limit} more"] if len(items) > limit else []
     skipped = [f"- **not analysed:** {code(problem)}" for problem in problems[:DEFAULT_TOP]]
     return "\n".join([f"### why-local: {title}", "", *items[:limit], *more, *skipped]).rstrip() + "\n"
 
@@ -45,14 +46,14 @@ def render(report: Report, top: int | None) -> str:
     items = []
     for comment in review.comments(report):
         finding = comment.finding
-        item = f"- {place(comment.location)} {code(diagnostic.title(finding))} {prose(comment.message)}"
+        item = f"- {place(comment.location)} {code(wording.title(finding))} {prose(comment.message)}"
         if finding.harmless:
             item += " (harmless)"
         elif finding.fixes:
             fix = finding.fixes[0]
             item += f"\n  - {prose(fix.summary)}" + (f" ({prose(fix.result)})" if fix.result else "")
         items.append(item)
-    is_relative = any(finding.change for finding in report.findings)
+    kind = "new or grown finding" if any(finding.change for finding in report.findings) else "finding"
     clean = "nothing new" if report.findings else "no local memory"
-    title = count(len(items), f"{'new or grown ' * is_relative}finding") if items else clean
+    title = count(len(items), kind) if items else clean
     return document("incomplete" if report.problems and not items else title, items, report.problems, top)

@@ -1,7 +1,18 @@
 """Styled text for a terminal, a pipe or a notebook. Whatever is put on a page stays text."""
 
+import html
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from diagnose.model.lazy import LazyModule
+
+if TYPE_CHECKING:
+    from rich import console as rich_console
+    from rich import text as rich_text
+else:
+    rich_console = LazyModule("rich.console")
+    rich_text = LazyModule("rich.text")
 
 # Control characters could drive the terminal, and direction overrides could disguise source code.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -51,8 +62,6 @@ class Page:
         return "".join("".join([text for text, _ in pieces]).rstrip() + "\n" for pieces, _ in self._lines)
 
     def html(self) -> str:
-        import html
-
         def span(text: str, style: str) -> str:
             rules = [
                 f"color:{_CSS[word]}" if word in _CSS else "font-weight:bold" if word == "bold" else "opacity:.7"
@@ -65,15 +74,13 @@ class Page:
 
     def show(self) -> None:
         """Print to a terminal, in colour."""
-        from rich.console import Console
-        from rich.text import Text
-
-        console, lines = Console(highlight=False), []
+        console = rich_console.Console(highlight=False)
+        lines = []
         for pieces, hang in self._lines:
-            text = Text.assemble(*pieces)
+            text = rich_text.Text.assemble(*pieces)
             if hang and len(text) > console.width > 2 * hang:
                 first, *rest = text[hang:].wrap(console, console.width - hang)
-                lines += [text[:hang] + first, *(Text(" " * hang) + part for part in rest)]
+                lines += [text[:hang] + first, *(rich_text.Text(" " * hang) + part for part in rest)]
             else:
                 lines.append(text)
-        console.print(Text("\n").join(lines), soft_wrap=True)
+        console.print(rich_text.Text("\n").join(lines), soft_wrap=True)

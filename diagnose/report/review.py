@@ -8,8 +8,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from diagnose.model import Finding, Location, Report
-from diagnose.report import diagnostic, groups
+from diagnose.model.evidence import Location
+from diagnose.model.finding import Finding
+from diagnose.model.report import Report
+from diagnose.report import diagnostic, groups, wording
 from diagnose.report.page import visible
 
 
@@ -31,7 +33,7 @@ def comments(report: Report) -> list[Comment]:
     for group in groups.grouped(report, lambda finding: groups.is_shown(finding) and not finding.allowed):
         module, _, finding = group.worst
         spread = f" (the worst of {group.spread})" if group.spread else ""
-        status = {"new": "new: ", "grew": "grew: "}.get(finding.change or "", "")
+        status = diagnostic.status(finding)
         # The smallest fingerprint stands for the group, whichever instance is the worst today.
         fingerprint = min(occurrence.finding.fingerprint for occurrence in group.occurrences)
         seen[fingerprint] += 1
@@ -63,7 +65,7 @@ def gcc(report: Report) -> str:
     for comment in comments(report):
         finding, at = comment.finding, comment.location
         level = "note" if finding.harmless else "warning"
-        lines.append(f"{_gcc_place(at)}: {level}: {comment.message} [{diagnostic.title(finding)}]")
+        lines.append(f"{_gcc_place(at)}: {level}: {comment.message} [{wording.title(finding)}]")
         lines += [f"{_gcc_place(label.location)}: note: {label.text}" for label in diagnostic.related(finding)]
         lines += [f"{_gcc_place(at)}: note: {fix.summary}" for fix in finding.fixes[:1] if not finding.harmless]
     return "".join(visible(line) + "\n" for line in lines)
@@ -90,7 +92,7 @@ def github(report: Report) -> str:
             "line": at.line,
             "col": at.column,
             "endColumn": at.end_column,
-            "title": f"why-local {diagnostic.title(finding)}",
+            "title": f"why-local {wording.title(finding)}",
         }
         listed = ",".join(f"{name}={_workflow_property(value)}" for name, value in properties.items() if value)
         message = _workflow_data("\n".join([comment.message, *comment.details]))
@@ -102,7 +104,7 @@ def gitlab(report: Report) -> str:
     issues = [
         {
             "description": comment.message,
-            "check_name": diagnostic.title(comment.finding),
+            "check_name": wording.title(comment.finding),
             "fingerprint": comment.fingerprint,
             "severity": "info" if comment.finding.harmless else "major" if comment.finding.evidence.loop else "minor",
             "categories": ["Performance"],

@@ -7,7 +7,9 @@ import urllib.parse
 from typing import Any
 
 import diagnose
-from diagnose.model import CAUSE_OF, Location, Report
+from diagnose.model.evidence import Location
+from diagnose.model.reasons.record import Reason
+from diagnose.model.report import Report
 from diagnose.report import diagnostic, lessons, review
 from diagnose.report.page import visible
 
@@ -32,11 +34,11 @@ def _place(at: Location) -> dict[str, Any]:
     }
 
 
-def _rule(reason: str) -> dict[str, Any]:
-    lesson = lessons.lesson(reason)
+def _rule(reason: Reason) -> dict[str, Any]:
+    lesson = reason.lesson
     return {
-        "id": f"{CAUSE_OF[reason]}/{reason}",
-        "name": reason.title().replace("-", ""),
+        "id": f"{reason.cause}/{reason.name}",
+        "name": reason.name.title().replace("-", ""),
         "shortDescription": {"text": lesson.title},
         "fullDescription": {"text": lesson.happens},
         "help": {
@@ -48,7 +50,7 @@ def _rule(reason: str) -> dict[str, Any]:
     }
 
 
-def _result(comment: review.Comment, reasons: list[str]) -> dict[str, Any]:
+def _result(comment: review.Comment, reasons: list[Reason]) -> dict[str, Any]:
     finding = comment.finding
     related = [(label.location, label.text) for label in diagnostic.related(finding)]
     related += [
@@ -58,7 +60,7 @@ def _result(comment: review.Comment, reasons: list[str]) -> dict[str, Any]:
     ]
     return {
         "ruleId": f"{finding.cause}/{finding.reason}",
-        "ruleIndex": reasons.index(finding.reason),
+        "ruleIndex": reasons.index(finding.record),
         "level": "note" if finding.harmless else "warning",
         "message": _message("\n".join([comment.message, *comment.details])),
         "locations": [_place(comment.location)],
@@ -75,7 +77,7 @@ def _result(comment: review.Comment, reasons: list[str]) -> dict[str, Any]:
 
 def render(report: Report) -> str:
     comments = review.comments(report)
-    reasons = list(dict.fromkeys(comment.finding.reason for comment in comments))
+    reasons = list(dict.fromkeys(comment.finding.record for comment in comments))
     problems = [{"level": "error", "message": _message(visible(problem))} for problem in report.problems]
     run = {
         "tool": {

@@ -3,10 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from diagnose.model import REASONS, Function, Module, Report, names
-from diagnose.report import groups, phrases
+from diagnose.model import names, phrases, reasons
+from diagnose.model.phrases import count
+from diagnose.model.report import Function, Module, Report
+from diagnose.report import groups
 from diagnose.report.page import CAUSE_STYLES, Page, Piece
-from diagnose.report.phrases import count
 from diagnose.toolchain import architectures
 
 
@@ -26,10 +27,9 @@ def totals(report: Report) -> list[Total]:
         accesses[finding.reason] += len(finding.accesses)
         largest[finding.reason] = max(largest[finding.reason], finding.bytes)
     return [
-        Total(cause, reason, len(functions[reason]), accesses[reason], largest[reason])
-        for cause, reasons in REASONS.items()
-        for reason in reasons
-        if reason in functions
+        Total(reason.cause, name, len(functions[name]), accesses[name], largest[name])
+        for name, reason in reasons.BY_NAME.items()
+        if name in functions
     ]
 
 

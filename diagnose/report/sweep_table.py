@@ -2,10 +2,10 @@
 
 import itertools
 
-from diagnose.model import Function, Module
+from diagnose.model.phrases import listed
+from diagnose.model.report import Function, Module
 from diagnose.report import text
 from diagnose.report.page import Page, Piece
-from diagnose.report.phrases import listed
 
 _SPILL_BAR, _BLOCK_BAR = 24, 12
 
@@ -27,7 +27,7 @@ def write(page: Page, module: Module, function: Function) -> None:
         first, *rest = same
         rows.append(
             [
-                ("*" * first.worth_timing, "bold green"),
+                ("*" if first.worth_timing else "", "bold green"),
                 f"{first.cap}-{rest[-1].cap}" if rest else str(first.cap),
                 str(first.registers),
                 f"{first.spill_store_bytes} B",
@@ -47,8 +47,11 @@ def write(page: Page, module: Module, function: Function) -> None:
         "Only timing picks among them: more blocks hide latency, and spills add to it.",
         hang=2,
     )
-    bounds = [
-        "launch bounds overrule -maxrregcount, so they were left out; to apply a cap, use `__maxnreg__` in their place"
-    ]
-    for note in function.notes + bounds * bool(function.max_threads):
+    notes = list(function.notes)
+    if function.max_threads:
+        notes.append(
+            "launch bounds overrule -maxrregcount, so they were left out; "
+            "to apply a cap, use `__maxnreg__` in their place"
+        )
+    for note in notes:
         page.line(("note: ", "bold"), note, hang=6)

@@ -1,9 +1,9 @@
 """The default report: each function with its diagnostics, or for many functions a summary and the worst findings."""
 
-from diagnose.model import Function, Module, Report
+from diagnose.model.phrases import count, listed
+from diagnose.model.report import Function, Module, Report
 from diagnose.report import diagnostic, groups, summary
 from diagnose.report.page import Page
-from diagnose.report.phrases import count, listed
 
 DEFAULT_TOP = 10
 _MOST_IN_FULL = 6  # functions with findings, before a summary takes over
@@ -41,7 +41,8 @@ def vitals(function: Function) -> str:
         f"{function.registers} registers",
         count(accesses, "local access", "local accesses"),
     ]
-    parts += ["unbounded stack"] * function.unbounded_stack
+    if function.unbounded_stack:
+        parts.append("unbounded stack")
     if function.spill_store_bytes or function.spill_load_bytes:
         parts.append(f"{function.spill_store_bytes} B spill stores, {function.spill_load_bytes} B spill loads")
     return ", ".join([*parts, count(len(function.findings), "cause")])
@@ -65,7 +66,7 @@ def _clean(page: Page, report: Report) -> None:
 
 def _in_full(page: Page, builds: list[tuple[Module, Function]], verbose: bool, *, with_place: bool) -> None:
     module, function = builds[0]
-    place = (f"  in {module.name}" * with_place, "dim")
+    place = (f"  in {module.name}" if with_place else "", "dim")
     page.gap()
     page.line((heading(module, function), "bold"), f": {vitals(function)}", place, hang=2)
     for finding in filter(groups.is_shown, function.findings):

@@ -1,12 +1,19 @@
 """A finding's headline and notes. The headline stands alone; a note gives evidence and never proposes a change."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from diagnose.model import Finding, Function, LiveValues, Location, Loop, Pressure
-from diagnose.report import advice
-from diagnose.report.phrases import count, listed
+from diagnose.model.evidence import Coldness, Evidence, LiveValues, Location, Loop, Origin, Pressure
+from diagnose.model.finding import Finding
+from diagnose.model.phrases import count, listed, plural
+from diagnose.model.reasons.call import RECURSION
+from diagnose.model.reasons.record import Shows, When
+from diagnose.model.reasons.spill import COMPILER_CHOICE
+from diagnose.model.report import Function, Report
+from diagnose.report import trial_results
 
-_ORIGINS = {
+_ORIGINS: dict[Origin, str] = {
     "thread-index": "the thread index",
     "global-load": "a value loaded from global memory",
     "shared-load": "a value loaded from shared memory",
@@ -24,34 +31,12 @@ _ORIGINS = {
     "loop-counter": "a loop counter",
     "choice": "a choice among constants",
 }
-_HEADLINES = {
-    "launch-bounds": "{spills} because the launch bounds leave {limit} registers a thread",
-    "register-cap": "{spills} because registers are capped at {limit} a thread",
-    "warp-role-budget": "{spills} because `setmaxnreg` leaves this branch {limit} registers a thread",
-    "hardware-limit": "{spills} because even 255 registers a thread are too few",
-    "compiler-choice": "{spills} because ptxas chose to stay at {limit} registers a thread",
-    "unstated-limit": "{spills} at {limit} registers a thread; this input does not say what set that limit",
-    "dynamic-index": "{it} is in local memory because its index is known only at run time",
-    "loop-not-unrolled": "{it} is in local memory because the loop that indexes it was not unrolled",
-    "pointer-select": "{it} is in local memory because its address is one of several chosen at run time",
-    "constant-table": "{it} is a constant table that every thread rebuilds in local memory",
-    "parameter-copy": "{it} is a kernel parameter that every thread copies to local memory",
-    "alloca": "`alloca` takes local memory at run time",
-    "pinned-object": "{it} is in local memory though neither indexed nor passed on, as with `volatile` or type punning",
-    "address-stored": "{it} is in local memory because its address is written to memory",
-    "saved-registers": "{callee} was not inlined, and saves its caller's registers on the stack",
-    "recursion": "{callee} is recursive, so each call takes a frame and the stack has no bound",
-    "address-escapes": "{it} is in local memory because its address goes to {callee}, which was not inlined",
-    "stack-arguments": "arguments or the result of {callee} travel on the stack",
-    "assert": "{spills} only because of `assert`",
-    "printf": "`printf` passes its arguments in a buffer on the stack",
-    "math-slow-path": "a math function keeps a buffer for reducing huge arguments",
-    "debug-build": "a debug build (`-G`) keeps variables on the stack",
-    "address-space-dispatch": "a generic pointer is tested in case it points to local memory",
-    "unused-frame": "a stack frame is reserved but never used",
-    "untraced-address": "local memory is reached through an address that could not be traced to a frame",
+_LABELS = {
+    Shows.CHOICE: "the address is chosen at run time",
+    Shows.STORED_ADDRESS: "its address is stored here",
+    Shows.RECURSIVE_CALL: "the recursive call",
 }
-_COLD = {
+_COLD: dict[Coldness, str] = {
     "slow-path": "only arguments past 105,615 (float) or 2^31 (double) take this path",
     "dispatch": "these accesses run only if the pointer really is to local memory",
     "unused": "no instruction touches the frame",
@@ -87,48 +72,68 @@ _CONSTRAINTS = {
 }
 
 
-def describe(function: Function) -> None:
-    """Fill in the message, notes and fixes of each finding from its evidence and trials."""
-    for finding in function.findings:
-        finding.message = _headline(finding)
-        finding.notes = list(_notes(function, finding))
-        finding.fixes = advice.fixes(function, finding)
+def worded(report: Report) -> Report:
+    """Give each finding its message and notes, and each fix its result. This comes last, and nothing reads it back."""
+
+    def with_words(function: Function, finding: Finding) -> Finding:
+        fixes = [
+            replace(fix, result=trial_results.described(trial)) if (trial := finding.trial_of(fix.name)) else fix
+            for fix in finding.fixes
+        ]
+        return replace(finding, message=_headline(finding), notes=list(_notes(function, finding)), fixes=fixes)
+
+    return report.with_each_function(lambda _, f: f.with_each_finding(functools.partial(with_words, f)))
+
+
+def title(finding: Finding) -> str:
+    return f"{finding.cause}[{finding.reason}]"
 
 
 def subject_of(finding: Finding) -> str:
-    names = [f"`{name}`" for name in finding.evidence.variables]
+    candidates = [f"`{name}`" for name in finding.evidence.variables]
+    if finding.variable and len(candidates) > 1:
+        return f"`{finding.variable}` (like {listed(candidates[1:])})"
     if finding.variable:
-        return f"`{finding.variable}`" + (f" (like {listed(names[1:])})" if names[1:] else "")
-    thing = "array" if finding.reason in ("dynamic-index", "loop-not-unrolled", "constant-table") else "object"
-    return listed(names, "or") if names else f"an {thing} of {finding.bytes} B"
+        return f"`{finding.variable}`"
+    thing = "array" if finding.record.evidence is Shows.INDEX else "object"
+    return listed(candidates, "or") if candidates else f"an {thing} of {finding.bytes} B"
+
+
+def _holds(circumstance: When, finding: Finding) -> bool:
+    match circumstance:
+        case When.SPILLING:
+            return finding.evidence.pressure is not None
+        case When.FRAME_IS_ELSEWHERE:
+            return not finding.frame_ranges
+        case When.VOLATILE:
+            return finding.evidence.is_volatile
+        case When.SEVERAL_VARIABLES:
+            return len(finding.evidence.variables) > 1
 
 
 def _headline(finding: Finding) -> str:
-    evidence, template = finding.evidence, _HEADLINES[finding.reason]
-    if finding.reason == "printf" and evidence.pressure:
-        template = "{spills} only because of `printf`"
-    elif finding.reason == "address-escapes" and not finding.frame_ranges:
-        template = "{callee} was not inlined, and reaches its caller's local memory through a pointer"
-    elif finding.reason == "pinned-object" and advice.is_volatile(finding):
-        template = "{it} is in local memory because it is `volatile`"
-    elif finding.reason == "pointer-select" and evidence.variables[1:]:
-        template = "{all} are in local memory because a pointer chooses among them at run time"
-    if evidence.through_pointer:
-        template = template.replace("was not inlined", "is called through a pointer")
-    callee = evidence.callee or ""
-    return template.format(
+    evidence, reason = finding.evidence, finding.record
+    special = (text for circumstance, text in reason.other_headlines.items() if _holds(circumstance, finding))
+    return next(special, reason.headline).format(
         it=subject_of(finding),
         all=listed([f"`{name}`" for name in evidence.variables]),
-        callee=callee if callee.startswith("the function at ") else f"`{callee}`" if callee else "another function",
+        callee=_callee(evidence),
+        not_inlined="is called through a pointer" if evidence.through_pointer else "was not inlined",
         spills=f"{finding.bytes} B of registers spill" if finding.bytes else "registers spill to shared memory",
         limit=evidence.pressure.limit if evidence.pressure else 0,
     )
 
 
+def _callee(evidence: Evidence) -> str:
+    if not evidence.callee:
+        return "another function"
+    return f"`{evidence.callee}`" if evidence.callee_is_named else evidence.callee
+
+
 def index_origin(finding: Finding) -> str:
-    words, numbers = dict(_ORIGINS), finding.evidence.parameters
-    if numbers:
-        words["parameter"] = f"kernel parameter{'s' * bool(numbers[1:])} {listed([str(n) for n in numbers[:4]])}"
+    words = dict(_ORIGINS)
+    if numbers := finding.evidence.parameters:
+        words["parameter"] = f"kernel {plural('parameter', len(numbers))} {listed([str(n) for n in numbers[:4]])}"
     return listed([words[origin] for origin in finding.evidence.origins[:3]])
 
 
@@ -144,32 +149,28 @@ def label(finding: Finding) -> str:
     evidence = finding.evidence
     if evidence.in_library:
         return f"configures this kernel; the code itself is at {place(evidence.in_library, finding)}"
+    if evidence.pressure and finding.cause == "spill":
+        return f"{evidence.pressure.peak} registers are live here"
     if evidence.pressure:
-        return (
-            f"{evidence.pressure.peak} registers are live here"
-            if finding.cause == "spill"
-            else "the spills go when this call does"
-        )
-    if finding.reason == "pointer-select":
-        return "the address is chosen at run time"
+        return "the spills go when this call does"
     if evidence.origins:
         inside = f" in `{evidence.indexed_in}`" if evidence.indexed_in else ""
         if inside and evidence.inline_chain:
             inside += f" ({place(evidence.inline_chain[0], finding)})"
         return f"indexed{inside} by {index_origin(finding)}"
-    if finding.frame_ranges and finding.reason in ("address-escapes", "parameter-copy") and evidence.callee:
+    if finding.record.evidence is Shows.PASSED_ADDRESS and finding.frame_ranges and evidence.callee:
         return "its address is passed here"
-    return {"recursion": "the recursive call", "address-stored": "its address is stored here"}.get(finding.reason, "")
+    return _LABELS.get(finding.record.evidence, "")
 
 
 def _loop(loop: Loop, finding: Finding) -> str:
     where = place(loop.location, finding) if loop.location else f"{loop.address:#06x}"
-    details = [
-        text
-        for text in (loop.trips and count(loop.trips, "pass", "passes"), loop.depth > 1 and f"{loop.depth} deep")
-        if text
-    ]
-    return f"the loop at {where}" + (f" ({', '.join(details)})" if details else "")
+    details = []
+    if loop.trips:
+        details.append(count(loop.trips, "pass", "passes"))
+    if loop.depth > 1:
+        details.append(f"{loop.depth} deep")
+    return f"the loop at {where} ({', '.join(details)})" if details else f"the loop at {where}"
 
 
 def traffic(finding: Finding) -> str:
@@ -180,8 +181,10 @@ def traffic(finding: Finding) -> str:
         stores = sum([access.is_store for access in some])
         amounts = [count(n, word) for n, word in ((stores, "store"), (len(some) - stores, "load")) if n]
         if amounts and looped and finding.evidence.loop:
-            several = len({access.loop_depth for access in some}) > 1
-            parts.append(f"{listed(amounts)} in {'loops such as ' * several}{_loop(finding.evidence.loop, finding)}")
+            where = _loop(finding.evidence.loop, finding)
+            if len({access.loop_depth for access in some}) > 1:
+                where = f"loops such as {where}"
+            parts.append(f"{listed(amounts)} in {where}")
         elif amounts:
             parts.append(f"{listed(amounts)} outside loops")
     return "; ".join(parts)
@@ -198,21 +201,19 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
         yield label(finding)
     if evidence.pressure:
         yield from _pressure_notes(function, finding, evidence.pressure)
-    if finding.cause == "spill" and not any(
-        trial.change == "remove-checks" and trial.after for trial in finding.trials
-    ):
-        for kind in sorted({suspect.kind for suspect in evidence.suspects}):
+    if finding.cause == "spill" and not any(trial.values.without and trial.after for trial in finding.trials):
+        for kind in evidence.checks:
             at = next((s.location for s in evidence.suspects if s.kind == kind and s.location), None)
             yield f"untested suspect: the `{kind}`{f' at {place(at, finding)}' if at else ''} also takes registers"
     if evidence.callee_definition and finding.location and evidence.callee_definition.line != finding.location.line:
         yield f"`{evidence.callee}` is defined at {place(evidence.callee_definition, finding)}"
-    if finding.reason == "recursion":
+    if finding.has_reason(RECURSION):
         yield "no tool can size this stack; past `cudaLimitStackSize` (1 KB a thread by default) the kernel faults"
     if evidence.cold and finding.harmless:
         yield f"ignore this: {_COLD[evidence.cold]}"
 
 
-def _values(groups: list[LiveValues], finding: Finding) -> str:
+def _values(groups: Sequence[LiveValues], finding: Finding) -> str:
     totals: dict[str, int] = {}
     for group in groups:
         kind = next((kind for kind, opcodes in _MAKERS.items() if group.made_by in opcodes), "other")
@@ -227,7 +228,7 @@ def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) ->
         yield f"65,536 registers an SM, shared by {shape}, leave {pressure.limit} a thread"
     elif pressure.set_by and not pressure.set_at:
         yield f"the limit of {pressure.limit} comes from `{pressure.set_by}`"
-    elif finding.reason == "compiler-choice":
+    elif finding.has_reason(COMPILER_CHOICE):
         yield f"up to {function.register_cap} registers were allowed; ptxas preferred more threads to fewer spills"
     if pressure.live:
         where = "" if finding.location and finding.cause == "spill" else f" at {pressure.peak_address:#06x}"

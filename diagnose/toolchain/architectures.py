@@ -114,3 +114,11 @@ def register_budget(threads: int, blocks: int) -> int:
     """Return the most registers a thread may have if `blocks` blocks are to fit one SM."""
     warps = round_up(round_up(threads, WARP) // WARP * blocks, SCHEDULERS)
     return min(MAX_REGISTERS, REGISTER_FILE // (warps * WARP) // REGISTER_STEP * REGISTER_STEP)
+
+
+def caps_above(registers: int) -> list[int]:
+    """Registers are allocated eight at a time, so the hardware tells no other caps apart."""
+    if registers >= MAX_REGISTERS:
+        return []
+    first = registers // REGISTER_STEP * REGISTER_STEP + REGISTER_STEP
+    return [*range(first, MAX_REGISTERS, REGISTER_STEP), MAX_REGISTERS]

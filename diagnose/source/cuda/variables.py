@@ -3,32 +3,19 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from diagnose.model import Location
+from diagnose.model.evidence import Location
 from diagnose.sass.listing import Position
-from diagnose.source import syntax
+from diagnose.source.cuda import outline, syntax
+from diagnose.source.cuda.syntax import Declaration, Syntax, text_of
+from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.sources import Sources
-from diagnose.source.syntax import Declaration, Syntax, text_of
 
-Use = Literal["indexed", "passed", "chosen", "any"]
-_NOT_LOCAL = ("__shared__", "__constant__", "extern ", "static ")
+_OTHER_MEMORY = ("__shared__", "__constant__", "extern ")
 _MOST_ALIASES = 6
 _LARGEST_SCALAR = 8
-
-
-class Variable(NamedTuple):
-    name: str
-    declaration: Location
-    use: Location  # where the chain names it
-    size: int | None
-    is_scalar: bool
-    is_volatile: bool
-    by_counter: bool  # its index there holds nothing but the counters of `for` loops
-    is_addressed: bool  # by `&` where it is used
-    indexed_in: str | None  # the function that the access is in, when that is not the variable's own
 
 
 def _roots(node: Node | None) -> Iterator[Node]:
@@ -57,7 +44,7 @@ def _has_variable_index(node: Node) -> bool:
     return indices is not None and any(inner.type == "identifier" for inner in syntax.descendants(indices))
 
 
-class Finder:
+class CudaVariableFinder(VariableFinder):
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._found: dict[tuple[Position, Use], list[Variable]] = {}
@@ -65,10 +52,10 @@ class Finder:
     def best(
         self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int, by_counter: bool
     ) -> list[Variable]:
-        """Return the variables that the key lines name, keeping those that the other lines and the size favour."""
         named = [variable for position in keys for variable in self.on(position, use)]
         # A scalar lives in memory only for a reason that the source shows, or behind a reference.
-        plain_scalars = use in ("passed", "chosen") and size <= _LARGEST_SCALAR * (1 + (use == "chosen"))
+        most_scalars = {"passed": 1, "chosen": 2}.get(use, 0)
+        plain_scalars = size <= _LARGEST_SCALAR * most_scalars
         tiers = [
             [v for v in named if v.is_volatile and use == "any"],
             [v for v in named if v.is_addressed or not v.is_scalar],
@@ -96,7 +83,7 @@ class Finder:
 
     def _syntax(self, position: Position) -> Syntax | None:
         source = self._sources.file(position[0][0]) if position else None
-        return source.syntax if source else None
+        return outline.of(source).tree if source else None
 
     def _search(self, position: Position, use: Use) -> Iterator[Variable]:
         tree = self._syntax(position)
@@ -142,9 +129,7 @@ class Finder:
                 for root in _roots(value):
                     if root.text != name.text:
                         yield from self._resolve(position, root, value if is_choice else shown, inside, depth - 1)
-        elif not any(
-            word in declaration.specifiers for word in _NOT_LOCAL[: 3 if "constexpr" in declaration.specifiers else 4]
-        ):
+        elif _may_be_local(declaration):
             yield self._variable(position[0][0], tree, declaration, name, shown, inside)
 
     def _variable(
@@ -153,8 +138,8 @@ class Finder:
         own = syntax.function_name(syntax.enclosing_function(declaration.name))
         return Variable(
             text_of(declaration.name),
-            self._sources.location(file, declaration.name.start_point[0] + 1, declaration.name),
-            self._sources.location(file, shown.start_point[0] + 1, shown),
+            self._location(file, declaration.name),
+            self._location(file, shown),
             tree.size_of(declaration),
             declaration.is_scalar,
             "volatile" in declaration.specifiers,
@@ -162,6 +147,12 @@ class Finder:
             text_of(name.parent).startswith("&"),
             inside if inside != own else None,
         )
+
+    def _location(self, recorded: str, node: Node) -> Location:
+        source = self._sources.file(recorded)
+        if source is None:
+            return self._sources.location(recorded, node.start_point[0] + 1)
+        return self._sources.location_of(recorded, outline.of(source).span_of(node))
 
     def _in_caller(
         self, position: Position, function: Node | None, parameter: Declaration | None, inside: str | None, depth: int
@@ -189,6 +180,13 @@ class Finder:
                 given = values[number] if number < len(values) else None
             for root in _roots(given):
                 yield from self._resolve(position, root, call, inside, depth - 1)
+
+
+def _may_be_local(declaration: Declaration) -> bool:
+    specifiers = declaration.specifiers
+    if any(word in specifiers for word in _OTHER_MEMORY):
+        return False
+    return "static " not in specifiers or "constexpr" in specifiers
 
 
 def _is_indexed_by_counters(tree: Syntax, name: Node) -> bool:

@@ -3,13 +3,14 @@
 import re
 import threading
 import time
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
 
 from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
-from diagnose.model import Function, Outcome, Trial
+from diagnose.inputs.discover import Unit
 from diagnose.model.errors import DiagnoseError, ToolError
+from diagnose.model.trial import Change, Outcome, Trial
 from diagnose.toolchain import architectures, ptxas, tools
 
 _PROPERTIES = re.compile(
@@ -27,7 +28,7 @@ class Deadline:
         return left
 
 
-class Built(NamedTuple):
+class Assembled(NamedTuple):
     outcome: Outcome
     facts: FunctionFacts
 
@@ -38,16 +39,19 @@ class Built(NamedTuple):
 
 
 class Variant(NamedTuple):
-    setting: str | None
     text: str
-    cap: int | None = None  # for -maxrregcount
-    threads: int | None = None
+    setting: str | None = None  # as the user would write it
+    values: Change = Change()
+    cap_by_flag: int | None = None
 
 
-class Bench:
+class PtxAssembler:
     def __init__(self, cubin: Cubin, facts: FunctionFacts, function: ptx.PtxFunction, deadline: Deadline) -> None:
-        self.facts, self.function, self.arch = facts, function, cubin.arch
-        self._deadline, self._release = deadline, cubin.toolchain.release
+        self.facts = facts
+        self.function = function
+        self.arch = cubin.arch
+        self._deadline = deadline
+        self._release = cubin.toolchain.release
         # Embedded PTX has lost its debug records, which do not change optimised code.
         self.options = [o for o in cubin.toolchain.options if not re.fullmatch(r"--?(lineinfo|generate-line-info)", o)]
         self.is_separate = (
@@ -55,18 +59,20 @@ class Bench:
         )
         if not cubin.toolchain.options and (cap := facts.register_cap or 255) < 255 and not self._states_a_limit():
             self.options.append(f"-maxrregcount={cap}")  # old cubins do not record their options
-        self._lock, self._baseline = threading.Lock(), list[Built]()
+        self._lock = threading.Lock()
+        self._baseline: Assembled | None = None
 
     @classmethod
-    def of(cls, function: Function, deadline: Deadline) -> "Bench | None":
-        """Return a bench for a function of a report, if its PTX is known."""
-        subject = function.subject
-        found = ptx.find_function(subject.ptx, function.symbol) if subject else None
-        if not (subject and found and subject.cubin):
+    def of(cls, unit: Unit, symbol: str, deadline: Deadline) -> Self | None:
+        """Return an assembler for one function of a unit, if its PTX is known."""
+        data = unit.load()
+        if isinstance(data, str):
             return None
-        return cls(
-            subject.cubin, next(f for f in subject.cubin.functions if f.symbol == function.symbol), found, deadline
-        )
+        cubin = Cubin(data)
+        found = ptx.find_function([unit.ptx()] if unit.ptx else cubin.embedded_ptx(), symbol)
+        if found is None:
+            return None
+        return cls(cubin, next(facts for facts in cubin.functions if facts.symbol == symbol), found, deadline)
 
     def _states_a_limit(self) -> bool:
         return any(self.function.directive(name) for name in ("maxnreg", "maxntid", "reqntid"))
@@ -75,10 +81,13 @@ class Bench:
     def program(self) -> str:
         return ptxas.matching(self._release)
 
-    def build(self, variant: Variant) -> Built:
+    def assemble(self, variant: Variant) -> Assembled:
         options = self.options
-        if variant.cap:
-            options = [*(option for option in options if "maxrregcount" not in option), f"-maxrregcount={variant.cap}"]
+        if variant.cap_by_flag:
+            options = [
+                *(option for option in options if "maxrregcount" not in option),
+                f"-maxrregcount={variant.cap_by_flag}",
+            ]
         if self.is_separate:
             options = [*(option for option in options if option not in ("-c", "--compile-only")), "-c"]
         else:
@@ -89,44 +98,53 @@ class Bench:
             raise ToolError(f"ptxas left {self.facts.symbol} out")
         rows = [row for row in _PROPERTIES.findall(built.log) if not self.is_separate or row[0] == facts.symbol]
         stores, loads = (sum(max(0, int(row[column])) for row in rows) for column in (1, 2))
-        threads, count = variant.threads or self.facts.max_threads, facts.registers or 0
+        threads, count = variant.values.threads or self.facts.max_threads, facts.registers or 0
         blocks = architectures.blocks_per_sm(self.arch, count, threads, facts.shared_bytes) if threads else None
-        return Built(Outcome(count, facts.frame_bytes, stores, loads, facts.shared_bytes, blocks), facts)
+        return Assembled(Outcome(count, facts.frame_bytes, stores, loads, facts.shared_bytes, blocks), facts)
 
-    def baseline(self) -> Built:
+    def baseline(self) -> Assembled:
         with self._lock:
-            if not self._baseline:
-                self._baseline.append(self.build(Variant(None, self.function.text)))
-            return self._baseline[0]
+            if self._baseline is None:
+                self._baseline = self.assemble(Variant(self.function.text))
+            return self._baseline
 
     def drift(self) -> str | None:
         """Say how the unchanged PTX came out differently from the user's binary, if it did."""
-        mine, theirs = self._baseline[0].facts if self._baseline else self.facts, self.facts
-        if (mine.registers, mine.frame_bytes, mine.local_accesses) == (
-            theirs.registers,
-            theirs.frame_bytes,
-            theirs.local_accesses,
-        ):
+        if self._baseline is None or _figures(self._baseline.facts) == _figures(self.facts):
             return None
+        mine, theirs = self._baseline.facts, self.facts
         return (
             f"trials used ptxas {tools.release(self.program)}, which builds the unchanged PTX with {mine.registers} "
             f"registers and a {mine.frame_bytes} B frame; this binary (ptxas {self._release or 'unknown'}) has "
             f"{theirs.registers} and {theirs.frame_bytes} B"
         )
 
-    def first_cure(self, change: str, variants: Iterable[Variant]) -> Trial:
-        """Try variants in order until one has no spills. Failing that, report the one with fewest."""
-        best = Trial(change, problem="there is no other setting to try")
+    def first_cure(self, fix: str, variants: Iterable[Variant], cures: Callable[[Assembled], bool]) -> Trial:
+        """Try variants in order until one cures. Failing that, report the one with the fewest spills."""
+        best = Trial(fix, problem="there is no other setting to try")
         try:
             for variant in variants:
-                after, before = self.build(variant), self.baseline()
+                after = self.assemble(variant)
+                before = self.baseline()
                 if not before.spills:
-                    return Trial(change, problem="the unchanged PTX does not spill under this ptxas")
-                cured = not after.outcome.spill_store_bytes if change == "shared-spilling" else not after.spills
-                if cured or not best.after or after.outcome.spill_store_bytes < best.after.spill_store_bytes:
-                    best = Trial(change, variant.setting, before.outcome, after.outcome, cured)
-                if cured:
-                    break
+                    return Trial(fix, problem="the unchanged PTX does not spill under this ptxas")
+                trial = Trial(
+                    fix,
+                    variant.setting,
+                    before.outcome,
+                    after.outcome,
+                    cures(after),
+                    edited="ptx",
+                    values=variant.values,
+                )
+                if trial.cured:
+                    return trial
+                if not best.after or after.outcome.spill_store_bytes < best.after.spill_store_bytes:
+                    best = trial
         except DiagnoseError as error:
-            return Trial(change, problem=str(error))
+            return Trial(fix, problem=str(error))
         return best
+
+
+def _figures(facts: FunctionFacts) -> tuple[int | None, int, int]:
+    return facts.registers, facts.frame_bytes, facts.local_accesses

@@ -1,26 +1,14 @@
-"""What the commands share: their input options, settings files, progress, and how they end."""
+"""The options that the commands share."""
 
 import argparse
-import contextlib
 import os
-import sys
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
+from diagnose.cli import settings
 from diagnose.model.errors import InputError
 from diagnose.model.options import Options
-
-if TYPE_CHECKING:
-    from rich import progress
-
-    from diagnose.engine.pipeline import Progress
-    from diagnose.model import Report
-
-OK, GATE_TRIPPED, TROUBLE = 0, 1, 2
-_PROGRESS_AFTER, _PROGRESS_EVERY = 0.7, 0.1  # seconds
-_MOST_PROBLEMS = 5  # told one by one
 
 
 class Parser(argparse.ArgumentParser):
@@ -111,8 +99,6 @@ def add_output_options(parser: Parser, formats: Sequence[str]) -> None:
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
-    from diagnose.cli import settings
-
     if not arguments.no_config:
         settings.apply(arguments)
     for root in arguments.source_root or ():
@@ -129,52 +115,3 @@ def options_from(arguments: argparse.Namespace) -> Options:
         jobs=arguments.jobs or len(os.sched_getaffinity(0)),
         timeout=arguments.timeout,
     )
-
-
-@contextlib.contextmanager
-def _progress_bar() -> Iterator["Progress | None"]:
-    """Draw on a terminal's stderr, once the work has proved to be long."""
-    with contextlib.ExitStack() as stack:
-        bars: list[tuple[progress.Progress, progress.TaskID]] = []
-        due = time.monotonic() + _PROGRESS_AFTER
-
-        def update(done: float, total: int) -> None:
-            nonlocal due
-            if time.monotonic() < due or (not bars and done >= total):
-                return
-            if not bars:
-                from rich import console, progress
-
-                # No refresh thread: worker processes may still have to be forked.
-                bar = progress.Progress(console=console.Console(stderr=True), auto_refresh=False, transient=True)
-                bars.append((stack.enter_context(bar), bar.add_task("diagnosing", total=total)))
-            bar, task = bars[0]
-            bar.update(task, completed=done, refresh=True)
-            due = time.monotonic() + _PROGRESS_EVERY
-
-        yield update if sys.stderr.isatty() else None
-
-
-def diagnosed(inputs: Sequence[str], options: Options) -> "Report":
-    from diagnose.engine import pipeline
-
-    with _progress_bar() as update:
-        return pipeline.diagnose(inputs, options, update)
-
-
-def say(message: str) -> None:
-    from diagnose.report.page import visible
-
-    print(f"why-local: {visible(message)}", file=sys.stderr)
-
-
-def say_problems(problems: list[str]) -> int:
-    """Print what could not be analysed, and return the exit status that follows from it."""
-    by_cause: dict[str, list[str]] = {}
-    for problem in problems:
-        by_cause.setdefault(problem.split(": ", 2)[-1] if len(problems) > _MOST_PROBLEMS else problem, []).append(
-            problem
-        )
-    for same in by_cause.values():
-        say(same[0] + (f" (and {len(same) - 1} more like it; JSON lists each)" if same[1:] else ""))
-    return TROUBLE if problems else OK

@@ -1,0 +1,72 @@
+"""What a worker is given, and what it hands back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from diagnose.binary.cubin import FunctionFacts
+from diagnose.model import names
+from diagnose.model.options import Options
+from diagnose.model.report import Function
+
+if TYPE_CHECKING:
+    from diagnose.analysis.loading import Loaded
+
+# Each job starts nvdisasm and loads the whole cubin; larger jobs take more memory.
+_SMALLEST_BATCH, _LARGEST_BATCH = 8_000, 150_000
+_CUBIN_BYTES_PER_INSTRUCTION = 250
+_MOST_FUNCTIONS = 5_000  # whose indices fit one argument
+
+
+class Job(NamedTuple):
+    path: Path  # of a cubin or a listing
+    functions: list[FunctionFacts] | None  # None for a listing, which has to be read to learn them
+    options: Options
+    main_source: Path | None = None
+    built_at: float | None = None  # when the input was written, if that is known
+    keeps_code: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some functions of one module. A job on a cubin gives one part, and one on a listing a part for each cubin."""
+
+    functions: Sequence[Function] = ()
+    notes: Sequence[str] = ()
+    unparsed: Sequence[str] = ()
+    problem: str | None = None
+    code: "Sequence[Loaded]" = ()
+    arch: str | None = None
+    has_line_info: bool = False
+    unselected: int = 0  # functions that --kernel leaves out
+
+
+def entry_for(facts: FunctionFacts) -> Function:
+    """Return what a function's entry in the report holds before any analysis."""
+    return Function(
+        symbol=facts.symbol,
+        name=names.demangle(facts.symbol),
+        is_kernel=facts.is_kernel,
+        registers=facts.registers,
+        frame_bytes=facts.frame_bytes,
+        stack_bytes=facts.stack_bytes,
+        unbounded_stack=facts.unbounded_stack,
+        max_threads=facts.max_threads,
+        register_cap=facts.register_cap,
+        instructions=facts.instructions,
+    )
+
+
+def batches(functions: list[FunctionFacts], cubin_bytes: int, parts: int) -> list[list[FunctionFacts]]:
+    """Split functions into batches of about equal size: at least `parts`, if they are large enough to be worth it."""
+    total = sum(facts.instructions for facts in functions)
+    largest = max(_LARGEST_BATCH, cubin_bytes // _CUBIN_BYTES_PER_INSTRUCTION)
+    count = max(min(parts, total // _SMALLEST_BATCH), -(-total // largest), -(-len(functions) // _MOST_FUNCTIONS), 1)
+    groups: list[list[FunctionFacts]] = [[] for _ in range(count)]
+    sizes = [0] * count
+    for facts in sorted(functions, key=lambda facts: -facts.instructions):
+        lightest = sizes.index(min(sizes))
+        groups[lightest].append(facts)
+        sizes[lightest] += facts.instructions
+    return [group for group in groups if group]

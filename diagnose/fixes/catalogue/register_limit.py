@@ -1,0 +1,118 @@
+"""Raise the limit that the whole kernel is allocated under."""
+
+from collections.abc import Iterator
+
+from diagnose.fixes import ptx_edits
+from diagnose.fixes.assembler import PtxAssembler, Variant
+from diagnose.fixes.fix import PtxFix, Situation
+from diagnose.model.evidence import Pressure
+from diagnose.model.reasons.record import Remedy
+from diagnose.model.reasons.spill import COMPILER_CHOICE, REGISTER_CAP
+from diagnose.model.trial import Change, Trial
+from diagnose.source.cuda.language import Cuda
+from diagnose.source.language import Language
+from diagnose.toolchain import architectures
+
+_TRADE = "fewer threads then fit an SM"
+_FEWEST_THREADS = 64
+
+
+def _raisable(situation: Situation) -> Pressure | None:
+    pressure = situation.evidence.pressure
+    if pressure and pressure.limit < architectures.MAX_REGISTERS and pressure.set_by != "setmaxnreg":
+        return pressure
+    return None
+
+
+def _follows_from_bounds(pressure: Pressure) -> bool:
+    return bool(pressure.threads) and pressure.set_by in ("__launch_bounds__", None)
+
+
+def _raise(knob: str | None) -> str:
+    what = f"`{knob}`" if knob else "the limit"
+    return f"raise {what} (`why-local sweep` shows each cap's effect); {_TRADE}"
+
+
+class LaunchBounds(PtxFix):
+    name = "launch-bounds"
+    remedy = Remedy.MORE_REGISTERS
+
+    def applies(self, situation: Situation) -> bool:
+        pressure = _raisable(situation)
+        return pressure is not None and _follows_from_bounds(pressure)
+
+    def says(self, situation: Situation) -> str:
+        pressure = situation.pressure
+        if pressure.blocks and pressure.blocks > 1:
+            return f"ask for fewer than {pressure.blocks} blocks an SM in `__launch_bounds__`; {_TRADE}"
+        if pressure.blocks:
+            return f"use blocks of fewer than {pressure.threads} threads, and say so in `__launch_bounds__`; {_TRADE}"
+        if situation.finding.has_reason(COMPILER_CHOICE):
+            return f"let ptxas use more registers with `__launch_bounds__({pressure.threads}, 1)`; {_TRADE}"
+        return _raise(None)
+
+    def says_when_tried(self, situation: Situation, trial: Trial) -> str:
+        if not trial.cured:
+            return self.says(situation)
+        if trial.values.threads != situation.function.max_threads:
+            return f"use `{trial.setting}`, and launch blocks of that size"
+        return f"use `{trial.setting}`"
+
+    def variants(self, situation: Situation, assembler: PtxAssembler) -> Iterator[Variant]:
+        """Ask for fewer blocks; when one block is still too tight, for a smaller block."""
+        gpu = architectures.lookup(assembler.arch)
+        threads = situation.pressure.threads or 0
+        limit = situation.pressure.limit
+        shapes = [(threads, blocks) for blocks in range(gpu.max_blocks, 0, -1)]
+        shapes += [(threads >> halvings, 1) for halvings in (1, 2, 3) if threads >> halvings >= _FEWEST_THREADS]
+        for size, blocks in shapes:
+            budget = architectures.register_budget(size, blocks)
+            if budget > limit and size * blocks <= gpu.max_threads:
+                limit = budget
+                directives = {"minnctapersm": blocks}
+                if size != threads:
+                    directives["maxntid"] = size
+                text = ptx_edits.with_limits(assembler.function, **directives)
+                yield Variant(text, f"__launch_bounds__({size}, {blocks})", Change(threads=size, blocks=blocks))
+
+
+class RegisterCap(PtxFix):
+    name = "register-cap"
+    remedy = Remedy.MORE_REGISTERS
+
+    def speaks(self, language: Language) -> bool:
+        return language.terms.register_cap is not None
+
+    def applies(self, situation: Situation) -> bool:
+        pressure = _raisable(situation)
+        if pressure and not isinstance(situation.language, Cuda):
+            return situation.finding.has_reason(REGISTER_CAP, COMPILER_CHOICE)
+        return pressure is not None and not _follows_from_bounds(pressure)
+
+    def says(self, situation: Situation) -> str:
+        is_choice = situation.finding.has_reason(COMPILER_CHOICE)
+        if not isinstance(situation.language, Cuda):
+            knob = situation.language.terms.register_cap
+            if is_choice:
+                return f"set `{knob}` above that, so that ptxas uses more registers; {_TRADE}"
+            return f"raise or drop `{knob}`; {_TRADE}"
+        if is_choice:
+            return f"let ptxas use more registers with `__launch_bounds__(threads, 1)` or `__maxnreg__`; {_TRADE}"
+        return _raise(situation.pressure.set_by)
+
+    def says_when_tried(self, situation: Situation, trial: Trial) -> str:
+        return f"use `{trial.setting}`" if trial.cured else self.says(situation)
+
+    def variants(self, situation: Situation, assembler: PtxAssembler) -> Iterator[Variant]:
+        threads = assembler.facts.max_threads
+        by_flag = situation.pressure.set_by == "-maxrregcount" or not assembler.function.is_kernel
+        for cap in architectures.caps_above(situation.pressure.limit):
+            if threads and not architectures.blocks_per_sm(assembler.arch, cap, threads):
+                return
+            setting = (situation.language.terms.register_cap_of or "").format(registers=cap)
+            if not by_flag:
+                yield Variant(ptx_edits.with_limits(assembler.function, maxnreg=cap), setting, Change(registers=cap))
+                continue
+            if isinstance(situation.language, Cuda):
+                setting = f"-maxrregcount={cap}"
+            yield Variant(assembler.function.text, setting, Change(registers=cap), cap_by_flag=cap)

@@ -1,0 +1,1 @@
+"""CUDA C++, read with tree-sitter."""

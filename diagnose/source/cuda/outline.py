@@ -1,0 +1,129 @@
+"""What stands where in one CUDA C++ file, as plain data."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from diagnose.analysis.code import AnalysedCode
+from diagnose.model import names
+from diagnose.model.evidence import Limiter
+from diagnose.source.cuda import syntax
+from diagnose.source.files import SourceFile, Span
+from diagnose.source.language import Outline
+
+_HEADING_LINES = 4
+_SPELLINGS: dict[Limiter, str] = {
+    "__launch_bounds__": r"(?:__launch_bounds__|\w*LAUNCH_BOUNDS\w*)",
+    "__maxnreg__": "__maxnreg__",
+}
+
+
+class LoopStatement(NamedTuple):
+    start: Span
+    counter: str | None
+
+
+class DeclarationText(NamedTuple):
+    start: Span  # where a qualifier can go
+    is_const: bool
+    has_value: bool
+
+
+class CudaOutline(Outline):
+    @functools.cached_property
+    def tree(self) -> syntax.Syntax:
+        """For this package alone."""
+        return syntax.Syntax(self.file.text)
+
+    @property
+    def macros(self) -> dict[str, str]:
+        return dict(self.tree.defines)
+
+    def span_of(self, node: Node) -> Span:
+        """Return the part of a node that is on its first line."""
+        row, column = node.start_point
+        text = self.file.line(row + 1)
+        start = len(text.encode()[:column].decode(errors="replace"))
+        if node.end_point[0] != row:
+            return Span(row + 1, start, len(text.rstrip()))
+        return Span(row + 1, start, len(text.encode()[: node.end_point[1]].decode(errors="replace")))
+
+    def definition_of(self, name: str, near: int) -> Span | None:
+        found = self.tree.functions.get(name, [])
+        around = [node for node in found if _holds_line(node, near)] or found
+        declarator = around[0].child_by_field_name("declarator") if len(around) == 1 else None
+        return self.span_of(declarator) if declarator else None
+
+    def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
+        if limiter not in _SPELLINGS:
+            return None
+        for line in range(opening, opening - _HEADING_LINES, -1):
+            if match := re.search(rf"{_SPELLINGS[limiter]}\s*\((?:[^()]|\([^()]*\))*\)", self.file.line(line)):
+                return Span(line, *match.span())
+        return None
+
+    def loops_around(self, line: int) -> list[LoopStatement]:
+        found = []
+        for node in self.tree.on_line(line):
+            if node.type in ("for_statement", "while_statement"):
+                stepped = re.search(r"\w+", syntax.text_of(node.child_by_field_name("update")))
+                found.append(LoopStatement(self.span_of(node), stepped[0] if stepped else None))
+        return found
+
+    def index_names(self, line: int, variable: str) -> set[str]:
+        """Return the names in the subscripts of a variable on a line, or in all subscripts if it has none there."""
+        subscripts = [syntax.text_of(node) for node in self.tree.on_line(line) if node.type == "subscript_expression"]
+        own = [text for text in subscripts if re.match(rf"{re.escape(variable)}\b", text)]
+        return {word for text in own or subscripts for word in re.findall(r"\w+", text.partition("[")[2])}
+
+    def declaration_at(self, line: int, column: int) -> DeclarationText | None:
+        for node in self.tree.on_line(line):
+            if node.type == "identifier" and self.span_of(node)[:2] == (line, column):
+                declaration = self.tree.declaration_of(node)
+                return self._described(declaration) if declaration else None
+        return None
+
+    def _described(self, declaration: syntax.Declaration) -> DeclarationText:
+        start = self.span_of(declaration.statement)
+        starts_far_above = start.line < declaration.name.start_point[0]
+        if starts_far_above and not self.file.line(start.line)[start.start :].startswith("const"):
+            start = self.span_of(declaration.statement.child_by_field_name("type") or declaration.name)
+        is_const = re.search(r"\bconst(expr)?\b", declaration.specifiers) is not None
+        return DeclarationText(start, is_const, declaration.value is not None)
+
+    def can_have_built(self, code: AnalysedCode, recorded: str) -> bool:
+        """The function must still be defined around its first line, and still end where its last instruction does."""
+        line = code.opening[1] if code.opening else 0
+        name = names.own_name(names.demangle(code.section.symbol))
+        definitions = self.tree.functions.get(name)
+        if not definitions:
+            # A macro or a lambda can make a function whose name stands nowhere in the file.
+            elsewhere = self.tree.function_at(line)
+            may_be_generated = name in self.file.text or "#define" in self.file.text or not code.facts.is_kernel
+            return may_be_generated or elsewhere is None or elsewhere.has_error
+        around = next((node for node in definitions if _holds_line(node, line)), None)
+        if around is None or around.has_error:
+            return around is not None or any(node.has_error for node in definitions)
+        body = around.child_by_field_name("body")
+        if code.facts.is_kernel and body and line > body.start_point[0] + 1:
+            return False
+        return not code.context.has_inline_chains or self._ends_at(code, recorded, around.end_point[0] + 1)
+
+    def _ends_at(self, code: AnalysedCode, recorded: str, end: int) -> bool:
+        own = code.flow.routines[0]
+        positions = code.section.positions
+        lines = {p[-1][1] for p in set(positions[own.start : own.end]) if p and p[-1][0] == recorded}
+        exits = [at for at in range(own.start, own.end) if code.operations[at].text == "EXIT" and positions[at]]
+        last = positions[exits[-1]][-1][1] if exits else 0
+        return max(lines) <= end and (last != max(lines) or last == end or "return" in self.file.line(last))
+
+
+def _holds_line(node: Node, line: int) -> bool:
+    return node.start_point[0] < line <= node.end_point[0] + 1
+
+
+@functools.lru_cache(maxsize=256)
+def of(file: SourceFile) -> CudaOutline:
+    return CudaOutline(file)

@@ -1,0 +1,39 @@
+"""One source file as it is on disk now, and places in it."""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+from diagnose.inputs import limits
+
+
+class Span(NamedTuple):
+    """Part of one line."""
+
+    line: int
+    start: int  # characters, from 0
+    end: int
+
+
+class SourceFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.modified = path.stat().st_mtime
+        self.text = path.read_text(encoding="utf-8-sig", errors="replace")
+        self.lines = self.text.split("\n")
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+
+@functools.lru_cache(maxsize=256)
+def _read(path: Path, _modified: int) -> SourceFile:
+    return SourceFile(path)
+
+
+def read(path: Path) -> SourceFile | None:
+    try:
+        status = path.stat()
+        return _read(path, status.st_mtime_ns) if path.is_file() and status.st_size <= limits.SOURCE_BYTES else None
+    except (OSError, ValueError):
+        return None

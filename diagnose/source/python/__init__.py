@@ -1,0 +1,1 @@
+"""The kernel languages that are written in Python."""

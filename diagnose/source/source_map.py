@@ -1,0 +1,98 @@
+"""From the instructions of one function to the user's lines and variables, whatever the language."""
+
+import functools
+from collections.abc import Iterable
+
+from diagnose.analysis.code import AnalysedCode
+from diagnose.analysis.objects import FrameObject
+from diagnose.model import names
+from diagnose.model.evidence import Limiter, Location
+from diagnose.sass.listing import Position
+from diagnose.source import languages, staleness
+from diagnose.source.language import Outline, Use, Variable, VariableFinder
+from diagnose.source.sources import Sources, is_toolkit_header
+
+_MOST_LINES = 24  # that are searched for a variable's name
+
+
+class SourceMap:
+    def __init__(self, code: AnalysedCode, sources: Sources) -> None:
+        self._code = code
+        self.sources = sources
+        self.language = languages.of(code)
+        self.has_lines = any(code.section.positions)
+        self._users: dict[Position, tuple[str, int]] = {}
+        for recorded in staleness.stale_files(code, sources, self.language):
+            sources.stale.add(recorded)
+
+    def is_library(self, recorded: str) -> bool:
+        return self.sources.is_library(recorded) or self.language.is_framework_path(recorded)
+
+    def users_line(self, index: int) -> tuple[str, int] | None:
+        """Walk an inline chain out of library headers. A kernel that is all library leaves only the toolkit's."""
+        position = self._code.position(index) if self.has_lines else ()
+        if not position:
+            return None
+        if position not in self._users:
+            own = (place for place in position if not self.is_library(place[0]))
+            outside_toolkit = (place for place in position if not is_toolkit_header(place[0]))
+            self._users[position] = next(own, None) or next(outside_toolkit, position[-1])
+        return self._users[position]
+
+    def shown_line(self, index: int) -> tuple[str, int] | None:
+        """Return the user's line of an instruction, with the path as a report shows it."""
+        place = self.users_line(index)
+        return (self.sources.shown(place[0]), place[1]) if place else None
+
+    def location(self, index: int) -> Location | None:
+        place = self.users_line(index)
+        return self.sources.location(*place) if place else None
+
+    def inline_chain(self, index: int) -> list[Location]:
+        position = self._code.position(index)
+        return [self.sources.location(*place) for place in position] if len(position) > 1 else []
+
+    def definition(self, name: str, index: int) -> Location | None:
+        """Find a function by name in the file of instruction `index`."""
+        position = self._code.section.positions[index]
+        if not position:
+            return None
+        recorded, line = position[-1]
+        outline = self._outline(recorded)
+        span = outline.definition_of(names.own_name(name), line) if outline else None
+        return self.sources.location_of(recorded, span) if span else None
+
+    def limit(self, limiter: Limiter) -> Location | None:
+        """Find what sets a register limit in the kernel's heading."""
+        if not self._code.opening:
+            return None
+        recorded, line = self._code.opening
+        outline = self._outline(recorded)
+        span = outline.limit_of(limiter, line) if outline else None
+        return self.sources.location_of(recorded, span) if span else None
+
+    def variables(
+        self, keys: Iterable[int], use: Use, item: FrameObject, *, by_counter: bool = False
+    ) -> list[Variable]:
+        """Return what the object can be, going by how the instructions `keys` use it."""
+        if not self.has_lines:
+            return []
+        others = self._positions(access.at for access in item.accesses)
+        return self._finder.best(self._positions(keys), use, others, item.size, by_counter)
+
+    def only_variable_indexed_by(self, index: int) -> Location | None:
+        position = self._code.position(index)
+        named = {variable.declaration for variable in self._finder.on(position, "indexed")} if position else set()
+        return named.pop() if len(named) == 1 else None
+
+    def _positions(self, indices: Iterable[int]) -> list[Position]:
+        distinct = dict.fromkeys(map(self._code.position, indices))
+        return [position for position in distinct if position][:_MOST_LINES]
+
+    def _outline(self, recorded: str) -> Outline | None:
+        file = self.sources.file(recorded)
+        return self.language.outline(file) if file else None
+
+    @functools.cached_property
+    def _finder(self) -> VariableFinder:
+        return self.language.variable_finder(self.sources)
