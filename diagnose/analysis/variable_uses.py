@@ -1,0 +1,244 @@
+"""Which lines use each variable in memory, found by following addresses through an unoptimised build.
+
+There, debug info names every object, and every call is still a call. So an address can be followed from its variable
+through references, wrappers, captures and operators to each load and store. The lines on the way are the inline
+chain that the same access has in the optimised code.
+"""
+
+import bisect
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from diagnose.binary.debug_info import StoredVariable
+from diagnose.binary.debug_ptx import DebugFunction, DebugPtx, Lines, Statement
+
+_MOST_STATEMENTS = 2_000_000  # a few seconds
+_MOST_DEPTH = 64
+_COPIES = frozenset({"mov", "cvta", "cvt", "selp", "and"})
+_ADDRESS = re.compile(r"\[([%\w$]+)(?:\+(-?\d+))?\]")
+_WORD = re.compile(r"[%\w$]+")
+_BITS = re.compile(r"\d+$")
+_STACK_POINTERS = ("%SP", "%SPL")
+
+
+class Index(NamedTuple):
+    """A run-time term in an address."""
+
+    lines: Lines  # where it is added
+    offset: int  # in the object, of what it is added to
+
+
+@dataclass(eq=False)
+class UsedObject:
+    """A variable in one call of its function, or a temporary."""
+
+    variable: StoredVariable | None
+    size: int | None
+    uses: set[Lines] = field(default_factory=set)  # that load it, store it or pass its address on
+    indices: dict[Lines, Index] = field(default_factory=dict)  # by the use
+
+
+@dataclass(eq=False)
+class _Memory:
+    """An object of a frame, or the space of one parameter."""
+
+    call: "_Call | None" = None
+    start: int = 0
+    size: int | None = None
+    contents: "dict[int | None, _Value]" = field(default_factory=dict)  # by offset; None: stored under an index
+
+
+class _Target(NamedTuple):
+    offset: int
+    index: Index | None = None
+
+
+_Value = dict[_Memory, _Target]  # the places that a register may point to
+
+
+def used_objects(ptx: DebugPtx, symbol: str, wanted: Iterable[Lines]) -> list[UsedObject] | None:
+    """Return the objects of a function and of the callees that the wanted lines are in; None if there is no telling."""
+    function = ptx.function(symbol)
+    if function is None:
+        return None
+    walk = _Walk(ptx, {lines[start:] for lines in wanted for start in range(len(lines))})
+    _Call(walk, function, (), {}).run()
+    return list(walk.objects.values()) if walk.statements_left > 0 else None
+
+
+@dataclass
+class _Walk:
+    ptx: DebugPtx
+    wanted: set[Lines]
+    objects: dict[object, UsedObject] = field(default_factory=dict)
+    running: list[DebugFunction] = field(default_factory=list)
+    statements_left: int = _MOST_STATEMENTS
+
+
+class _Call:
+    """One call of a function. Branches are not followed: a register may hold whatever any statement gives it."""
+
+    def __init__(self, walk: _Walk, function: DebugFunction, caller: Lines, spaces: dict[str, _Memory]) -> None:
+        self._walk, self._function, self._caller = walk, function, caller
+        self._spaces = spaces  # of its parameters and its result, and of those of the call that it is making
+        self._registers: dict[str, _Value] = {}
+        self._starts = _object_starts(function)
+        self._frame: dict[int, _Memory] = {}
+        self._results: dict[object, _Memory] = {}
+        self._at = 0
+        self._has_merged = False
+
+    def run(self) -> None:
+        self._walk.running.append(self._function)
+        self._pass()
+        if self._has_merged:  # what a loop's end gives a register reaches its start
+            self._pass()
+        self._walk.running.pop()
+
+    def _pass(self) -> None:
+        self._walk.statements_left -= len(self._function.statements)
+        for statement in self._function.statements:
+            self._at = statement.at
+            name, operands = statement.name, statement.operands
+            if name == "ld":
+                self._load(statement)
+            elif name == "st":
+                self._store(statement)
+            elif name == "call":
+                self._call(statement)
+            elif name in ("add", "sub"):
+                self._assign(operands[0], self._sum(statement), statement)
+            elif name in _COPIES:
+                for source in operands[1:]:
+                    self._assign(operands[0], self._registers.get(source, {}), statement)
+
+    def _assign(self, register: str, value: _Value, statement: Statement) -> None:
+        if value:
+            known = self._registers.get(register)
+            self._registers[register] = merged = _either(known, value, self._lines(statement)) if known else value
+            self._has_merged = self._has_merged or (known is not None and merged != known)
+
+    def _lines(self, statement: Statement) -> Lines:
+        return statement.lines + self._caller
+
+    def _sum(self, statement: Statement) -> _Value:
+        _, left, right = statement.operands
+        if right.lstrip("-").isdigit():
+            return self._plus(left, int(right) if statement.name == "add" else -int(right))
+        if statement.name == "sub" and right in self._registers:
+            return {}  # the distance between two addresses
+        base = self._registers.get(left) or self._registers.get(right, {})
+        return {
+            memory: _Target(offset, index or Index(self._lines(statement), offset))
+            for memory, (offset, index) in base.items()
+        }
+
+    def _plus(self, base: str, constant: int) -> _Value:
+        if base in _STACK_POINTERS:
+            memory = self._object_at(constant)
+            return {memory: _Target(constant - memory.start)}
+        if not base.startswith("%"):
+            return {self._spaces.setdefault(base, _Memory()): _Target(constant)}
+        value = self._registers.get(base, {})
+        return {memory: _Target(offset + constant, index) for memory, (offset, index) in value.items()}
+
+    def _object_at(self, offset: int) -> _Memory:
+        following = bisect.bisect_right(self._starts, offset)
+        start = self._starts[following - 1]
+        return self._frame.setdefault(start, _Memory(self, start))
+
+    def _addressed(self, operand: str, statement: Statement) -> _Value:
+        address = _ADDRESS.match(operand)
+        value = self._plus(address[1], int(address[2] or 0)) if address else {}
+        self._note(value, statement)
+        return value
+
+    def _load(self, statement: Statement) -> None:
+        for memory, (offset, index) in self._addressed(statement.operands[1], statement).items():
+            for register, part in _parts(statement.operands[0], statement) if memory.contents else ():
+                for stored_at, value in list(memory.contents.items()):
+                    if index or stored_at in (None, offset + part):
+                        self._assign(register, value, statement)
+
+    def _store(self, statement: Statement) -> None:
+        for memory, (offset, index) in self._addressed(statement.operands[0], statement).items():
+            for register, part in _parts(statement.operands[1], statement):
+                if value := self._registers.get(register):
+                    key = None if index else offset + part
+                    memory.contents[key] = _either(memory.contents.get(key, {}), value, self._lines(statement))
+
+    def _call(self, statement: Statement) -> None:
+        operands = list(statement.operands)
+        result = _WORD.findall(operands.pop(0)) if operands[0].startswith("(") else []
+        arguments = [self._spaces.pop(name, _Memory()) for name in _WORD.findall("".join(operands[1:2]))]
+        given = [value for argument in arguments for value in argument.contents.values()]
+        for value in given:
+            self._note(value, statement)
+            for memory in value:  # a wrapper or a closure passes on what it points to
+                for held in memory.contents.values():
+                    self._note(held, statement)
+        key = statement.at, tuple(frozenset(value.items()) for value in given)
+        if key not in self._results:
+            self._results[key] = _Memory()
+            if given or self._lines(statement) in self._walk.wanted:
+                self._enter(operands[0], self._lines(statement), arguments, self._results[key])
+        for name in result:
+            self._spaces[name] = self._results[key]
+
+    def _enter(self, symbol: str, lines: Lines, arguments: list[_Memory], result: _Memory) -> None:
+        walk = self._walk
+        callee = walk.ptx.function(symbol)
+        if not callee or walk.statements_left <= 0 or len(walk.running) >= _MOST_DEPTH:
+            return
+        if not any(callee is running for running in walk.running):
+            spaces = dict(zip(callee.parameters, arguments, strict=False))
+            _Call(walk, callee, lines, spaces | {"func_retval0": result}).run()
+
+    def _note(self, value: _Value, statement: Statement) -> None:
+        for memory, target in value.items():
+            if memory.call:
+                used, lines = memory.call.used_object(memory), self._lines(statement)
+                used.uses.add(lines)
+                if target.index:
+                    used.indices.setdefault(lines, target.index)
+
+    def used_object(self, memory: _Memory) -> UsedObject:
+        """Return what an object of this frame is now: inlined functions take turns at the same bytes."""
+        sharing = [variable for variable in self._function.variables if variable.offset == memory.start]
+        variable = next((variable for variable in sharing if self._at in variable.code), None)
+        variable = variable or next(iter(sharing), None)
+        key = self._caller, id(self._function), memory.start, id(variable)
+        if key not in self._walk.objects:
+            self._walk.objects[key] = UsedObject(variable, variable.type.size if variable else None)
+        return self._walk.objects[key]
+
+
+def _object_starts(function: DebugFunction) -> list[int]:
+    """A temporary has no debug info. It starts where a variable ends, or where an address is taken outside one."""
+    spans = [range(variable.offset, variable.offset + (variable.type.size or 1)) for variable in function.variables]
+    taken = {
+        int(statement.operands[2])
+        for statement in function.statements
+        if statement.name == "add" and statement.operands[1] in _STACK_POINTERS and statement.operands[2].isdigit()
+    }
+    outside = {at for at in {0, *taken, *(span.stop for span in spans)} if not any(at in span for span in spans)}
+    return sorted(outside | {span.start for span in spans})
+
+
+def _parts(operand: str, statement: Statement) -> list[tuple[str, int]]:
+    """Return each register of `%rd1` or `{%rd1, %rd2}`, with the offset of its bytes."""
+    bits = _BITS.search(statement.opcode)
+    width = int(bits[0]) // 8 if bits else 0
+    return [(register, width * number) for number, register in enumerate(_WORD.findall(operand))]
+
+
+def _either(known: _Value, new: _Value, lines: Lines) -> _Value:
+    """Two offsets in one object count as an index from the first: a pointer walks it."""
+    merged = new | known
+    for memory in known.keys() & new.keys():
+        first, second = known[memory], new[memory]
+        if not first.index and first != second:
+            merged[memory] = _Target(first.offset, second.index or Index(lines, first.offset))
+    return merged
