@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from diagnose.binary.debug_info import StoredVariable
-from diagnose.binary.debug_ptx import DebugFunction, DebugPtx, Lines, Statement
+from diagnose.binary.debug_ptx import DebugFunction, DebugPtx, Statement
+from diagnose.binary.line_table import Position
 
 _MOST_STATEMENTS = 2_000_000  # a few seconds
 _MOST_DEPTH = 64
@@ -23,21 +24,14 @@ _BITS = re.compile(r"\d+$")
 _STACK_POINTERS = ("%SP", "%SPL")
 
 
-class Index(NamedTuple):
-    """A run-time term in an address."""
-
-    lines: Lines  # where it is added
-    offset: int  # in the object, of what it is added to
-
-
 @dataclass(eq=False)
-class UsedObject:
-    """A variable in one call of its function, or a temporary."""
+class UsedVariable:
+    """A variable in one call of its function."""
 
-    variable: StoredVariable | None
-    size: int | None
-    uses: set[Lines] = field(default_factory=set)  # that load it, store it or pass its address on
-    indices: dict[Lines, Index] = field(default_factory=dict)  # by the use
+    variable: StoredVariable
+    depth: int  # the length of a position in that function
+    uses: set[Position] = field(default_factory=set)  # that load it, store it or pass its address on
+    indexed: dict[Position, set[int]] = field(default_factory=dict)  # by use, the offsets that an index is added to
 
 
 @dataclass(eq=False)
@@ -46,33 +40,32 @@ class _Memory:
 
     call: "_Call | None" = None
     start: int = 0
-    size: int | None = None
     contents: "dict[int | None, _Value]" = field(default_factory=dict)  # by offset; None: stored under an index
 
 
 class _Target(NamedTuple):
     offset: int
-    index: Index | None = None
+    index: int | None = None  # the offset to which a run-time term was first added
 
 
 _Value = dict[_Memory, _Target]  # the places that a register may point to
 
 
-def used_objects(ptx: DebugPtx, symbol: str, wanted: Iterable[Lines]) -> list[UsedObject] | None:
-    """Return the objects of a function and of the callees that the wanted lines are in; None if there is no telling."""
+def used_variables(ptx: DebugPtx, symbol: str, wanted: Iterable[Position]) -> list[UsedVariable] | None:
+    """Return the variables of a function and of the callees that the wanted lines are in, or None if it is too large."""
     function = ptx.function(symbol)
     if function is None:
         return None
     walk = _Walk(ptx, {lines[start:] for lines in wanted for start in range(len(lines))})
     _Call(walk, function, (), {}).run()
-    return list(walk.objects.values()) if walk.statements_left > 0 else None
+    return list(walk.variables.values()) if walk.statements_left > 0 else None
 
 
 @dataclass
 class _Walk:
     ptx: DebugPtx
-    wanted: set[Lines]
-    objects: dict[object, UsedObject] = field(default_factory=dict)
+    wanted: set[Position]
+    variables: dict[object, UsedVariable] = field(default_factory=dict)
     running: list[DebugFunction] = field(default_factory=list)
     statements_left: int = _MOST_STATEMENTS
 
@@ -80,7 +73,7 @@ class _Walk:
 class _Call:
     """One call of a function. Branches are not followed: a register may hold whatever any statement gives it."""
 
-    def __init__(self, walk: _Walk, function: DebugFunction, caller: Lines, spaces: dict[str, _Memory]) -> None:
+    def __init__(self, walk: _Walk, function: DebugFunction, caller: Position, spaces: dict[str, _Memory]) -> None:
         self._walk, self._function, self._caller = walk, function, caller
         self._spaces = spaces  # of its parameters and its result, and of those of the call that it is making
         self._registers: dict[str, _Value] = {}
@@ -109,18 +102,18 @@ class _Call:
             elif name == "call":
                 self._call(statement)
             elif name in ("add", "sub"):
-                self._assign(operands[0], self._sum(statement), statement)
+                self._assign(operands[0], self._sum(statement))
             elif name in _COPIES:
                 for source in operands[1:]:
-                    self._assign(operands[0], self._registers.get(source, {}), statement)
+                    self._assign(operands[0], self._registers.get(source, {}))
 
-    def _assign(self, register: str, value: _Value, statement: Statement) -> None:
+    def _assign(self, register: str, value: _Value) -> None:
         if value:
             known = self._registers.get(register)
-            self._registers[register] = merged = _either(known, value, self._lines(statement)) if known else value
+            self._registers[register] = merged = _either(known, value) if known else value
             self._has_merged = self._has_merged or (known is not None and merged != known)
 
-    def _lines(self, statement: Statement) -> Lines:
+    def _lines(self, statement: Statement) -> Position:
         return statement.lines + self._caller
 
     def _sum(self, statement: Statement) -> _Value:
@@ -130,10 +123,7 @@ class _Call:
         if statement.name == "sub" and right in self._registers:
             return {}  # the distance between two addresses
         base = self._registers.get(left) or self._registers.get(right, {})
-        return {
-            memory: _Target(offset, index or Index(self._lines(statement), offset))
-            for memory, (offset, index) in base.items()
-        }
+        return {memory: _Target(offset, offset if index is None else index) for memory, (offset, index) in base.items()}
 
     def _plus(self, base: str, constant: int) -> _Value:
         if base in _STACK_POINTERS:
@@ -159,15 +149,15 @@ class _Call:
         for memory, (offset, index) in self._addressed(statement.operands[1], statement).items():
             for register, part in _parts(statement.operands[0], statement) if memory.contents else ():
                 for stored_at, value in list(memory.contents.items()):
-                    if index or stored_at in (None, offset + part):
-                        self._assign(register, value, statement)
+                    if index is not None or stored_at in (None, offset + part):
+                        self._assign(register, value)
 
     def _store(self, statement: Statement) -> None:
         for memory, (offset, index) in self._addressed(statement.operands[0], statement).items():
             for register, part in _parts(statement.operands[1], statement):
                 if value := self._registers.get(register):
-                    key = None if index else offset + part
-                    memory.contents[key] = _either(memory.contents.get(key, {}), value, self._lines(statement))
+                    key = offset + part if index is None else None
+                    memory.contents[key] = _either(memory.contents.get(key, {}), value)
 
     def _call(self, statement: Statement) -> None:
         operands = list(statement.operands)
@@ -187,7 +177,7 @@ class _Call:
         for name in result:
             self._spaces[name] = self._results[key]
 
-    def _enter(self, symbol: str, lines: Lines, arguments: list[_Memory], result: _Memory) -> None:
+    def _enter(self, symbol: str, lines: Position, arguments: list[_Memory], result: _Memory) -> None:
         walk = self._walk
         callee = walk.ptx.function(symbol)
         if not callee or walk.statements_left <= 0 or len(walk.running) >= _MOST_DEPTH:
@@ -198,21 +188,20 @@ class _Call:
 
     def _note(self, value: _Value, statement: Statement) -> None:
         for memory, target in value.items():
-            if memory.call:
-                used, lines = memory.call.used_object(memory), self._lines(statement)
+            if used := memory.call and memory.call.variable_in(memory):
+                lines = self._lines(statement)
                 used.uses.add(lines)
-                if target.index:
-                    used.indices.setdefault(lines, target.index)
+                if target.index is not None:
+                    used.indexed.setdefault(lines, set()).add(target.index)
 
-    def used_object(self, memory: _Memory) -> UsedObject:
+    def variable_in(self, memory: _Memory) -> UsedVariable | None:
         """Return what an object of this frame is now: inlined functions take turns at the same bytes."""
         sharing = [variable for variable in self._function.variables if variable.offset == memory.start]
-        variable = next((variable for variable in sharing if self._at in variable.code), None)
-        variable = variable or next(iter(sharing), None)
-        key = self._caller, id(self._function), memory.start, id(variable)
-        if key not in self._walk.objects:
-            self._walk.objects[key] = UsedObject(variable, variable.type.size if variable else None)
-        return self._walk.objects[key]
+        if not sharing:
+            return None
+        variable = next((variable for variable in sharing if self._at in variable.code), sharing[0])
+        key = self._caller, variable.name, variable.code, variable.offset
+        return self._walk.variables.setdefault(key, UsedVariable(variable, len(self._caller) + variable.depth + 1))
 
 
 def _object_starts(function: DebugFunction) -> list[int]:
@@ -234,11 +223,11 @@ def _parts(operand: str, statement: Statement) -> list[tuple[str, int]]:
     return [(register, width * number) for number, register in enumerate(_WORD.findall(operand))]
 
 
-def _either(known: _Value, new: _Value, lines: Lines) -> _Value:
+def _either(known: _Value, new: _Value) -> _Value:
     """Two offsets in one object count as an index from the first: a pointer walks it."""
     merged = new | known
     for memory in known.keys() & new.keys():
         first, second = known[memory], new[memory]
-        if not first.index and first != second:
-            merged[memory] = _Target(first.offset, second.index or Index(lines, first.offset))
+        if first.index is None and first != second:
+            merged[memory] = _Target(first.offset, min(first.offset, second.offset))
     return merged

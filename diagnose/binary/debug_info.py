@@ -43,8 +43,8 @@ class StoredVariable(NamedTuple):
     file: int
     line: int
     is_parameter: bool
-    function: str  # that declares it
-    code: range  # of that function. Arrays of two inlined functions may have one offset
+    depth: int  # how many inlined functions it is inside
+    code: range  # of the innermost. Arrays of two inlined functions may have one offset
 
 
 class FunctionInfo(NamedTuple):
@@ -66,7 +66,7 @@ class DebugInfo:
     def function(self, symbol: str) -> FunctionInfo:
         found = FunctionInfo([], [])
         if entry := self._entry_of(symbol):
-            self._collect(entry, entry, found)
+            self._collect(entry, entry, 0, found)
         return found
 
     def _entry_of(self, symbol: str) -> "DIE | None":
@@ -82,13 +82,13 @@ class DebugInfo:
             start -= 1
         return self._dwarf.get_DIE_from_refaddr(start)
 
-    def _collect(self, scope: "DIE", function: "DIE", found: FunctionInfo) -> None:
+    def _collect(self, scope: "DIE", function: "DIE", depth: int, found: FunctionInfo) -> None:
         for entry in scope.iter_children():
             if entry.tag == "DW_TAG_lexical_block":
-                self._collect(entry, function, found)
+                self._collect(entry, function, depth, found)
             elif entry.tag == "DW_TAG_inlined_subroutine":
                 found.inlinings.append(Inlining(_code(entry), _number(entry, "call_file"), _number(entry, "call_line")))
-                self._collect(entry, entry, found)
+                self._collect(entry, entry, depth + 1, found)
             elif _number(entry, "address_class") == _LOCAL_SPACE and _name(declared := _origin(entry)):
                 variable = StoredVariable(
                     name=_name(declared),
@@ -97,7 +97,7 @@ class DebugInfo:
                     file=_number(declared, "decl_file"),
                     line=_number(declared, "decl_line"),
                     is_parameter=entry.tag == "DW_TAG_formal_parameter",
-                    function=_name(_origin(function)),
+                    depth=depth,
                     code=_code(function),
                 )
                 found.variables.append(variable)

@@ -5,13 +5,13 @@ place in the text.
 """
 
 import functools
+import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from diagnose.binary.debug_info import DebugInfo, FunctionInfo, StoredVariable
-
-Lines = tuple[tuple[str, int], ...]  # a file and a line, then those of the calls that it was inlined into
+from diagnose.binary.line_table import Position, file_name
 
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)"', re.MULTILINE)
 _LABEL = re.compile(r"^(\$L__(?:tmp|func_)\w+):", re.MULTILINE)
@@ -30,7 +30,7 @@ class Statement(NamedTuple):
     name: str  # `ld`
     opcode: str  # `ld.param.u64`
     operands: list[str]
-    lines: Lines
+    lines: Position
 
 
 class DebugFunction(NamedTuple):
@@ -42,7 +42,7 @@ class DebugFunction(NamedTuple):
 class DebugPtx:
     def __init__(self, text: str) -> None:
         self._text = text
-        self.files = {int(number): _unescaped(path) for number, path in _FILE.findall(text)}
+        self.files = {int(number): os.path.normpath(file_name(path)) for number, path in _FILE.findall(text)}
         self._heads = {head[1]: head for head in _HEAD.finditer(text)}
         self._functions: dict[str, DebugFunction] = {}
 
@@ -71,7 +71,7 @@ class DebugPtx:
 
     def _statements(self, start: int, end: int, info: FunctionInfo) -> Iterator[Statement]:
         waiting = sorted(info.inlinings, key=lambda inlining: inlining.code.start)[::-1]
-        open_calls: list[tuple[int, Lines]] = [(end, ())]  # where each ends, and the lines of the calls up to it
+        open_calls: list[tuple[int, Position]] = [(end, ())]  # where each ends, and the lines of the calls up to it
         line = ("", 0)
         for match in _STATEMENT.finditer(self._text, start, end):
             if match["file"]:
@@ -88,8 +88,3 @@ class DebugPtx:
             operands = [operand.strip() for operand in _OPERAND.findall(match["operands"])]
             opcode = match["opcode"]
             yield Statement(at, opcode.partition(".")[0], opcode, operands, (line, *open_calls[-1][1]))
-
-
-def _unescaped(path: str) -> str:
-    """Bytes outside ASCII are written in octal."""
-    return path.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")

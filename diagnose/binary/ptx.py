@@ -1,10 +1,20 @@
-"""Find a function in PTX text, and read its directives."""
+"""Find a function in PTX text, and read its directives and its objects in local memory."""
 
 import re
 from typing import NamedTuple
 
-_DEPOT = re.compile(r"__local_depot\d+\[(\d+)\]")
+_DEPOT = re.compile(r"\.align (\d+)\s+\.b8\s+__local_depot\d+\[(\d+)\]")
+_OBJECT_ADDRESS = re.compile(r"%SPL?, (\d+);")
+_CALL_PARAMETER = re.compile(r"\.b(\d+)\s+(?:param(\d+)|retval0)(?:\[(\d+)\])?;")
 _BRACE = re.compile(r"[{}]")
+
+
+class Depot(NamedTuple):
+    """The block that holds every source-level object that the front end left in local memory."""
+
+    size: int
+    alignment: int
+    starts: list[int]  # objects whose lives do not overlap can have the same
 
 
 class PtxFunction(NamedTuple):
@@ -23,6 +33,25 @@ class PtxFunction(NamedTuple):
         """Return the size of the source-level objects that the front end left in local memory."""
         match = _DEPOT.search(self.text, self.body, self.end)
         return int(match[1]) if match else 0
+
+    def depot(self) -> Depot | None:
+        """The address of each object is taken once, as a constant added to the depot's."""
+        declared = _DEPOT.search(self.text, self.body, self.end)
+        if declared is None:
+            return None
+        size = int(declared[2])
+        taken = {int(offset) for offset in _OBJECT_ADDRESS.findall(self.text, self.body, self.end)}
+        return Depot(size, int(declared[1]), sorted({0} | {offset for offset in taken if offset < size}))
+
+    def largest_call(self) -> int:
+        """Return the most bytes of arguments and result that one of its calls has."""
+        largest = total = 0
+        for bits, number, count in _CALL_PARAMETER.findall(self.text, self.body, self.end):
+            if number == "0":
+                total = 0
+            total += max(4, int(bits) // 8 * int(count or 1))
+            largest = max(largest, total)
+        return largest
 
 
 def find_function(modules: list[str], symbol: str) -> PtxFunction | None:
