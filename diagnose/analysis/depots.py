@@ -33,7 +33,9 @@ def _is_at_bottom(code: AnalysedCode, function: PtxFunction, routine: Routine) -
     return owns_frame and (not routine.calls or function.largest_call() <= _ALWAYS_IN_REGISTERS)
 
 
-def objects_of(code: AnalysedCode, routine: Routine, addressed: set[int], used: set[int], end: int) -> list[StatedObject]:
+def objects_of(
+    code: AnalysedCode, routine: Routine, addressed: set[int], used: set[int], end: int
+) -> list[StatedObject]:
     """Place a routine's depot below `end`, given the offsets whose address it takes and all those that it uses."""
     function = _function_of(code, routine)
     depot = function.depot() if function else None

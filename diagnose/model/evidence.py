@@ -39,6 +39,13 @@ class Location:
 
 
 @dataclass(frozen=True)
+class Site(Location):
+    """One place that keeps an object in memory. It stays there until all of them are changed."""
+
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Loop:
     address: int
     depth: int
@@ -84,6 +91,11 @@ class Evidence:
     instruction: str | None = None
     variables: Sequence[str] = field(default_factory=list)
     declaration: Location | None = None
+    type: str | None = None  # of the variable
+    member: str | None = None  # the part of it that is indexed, as in `state.history`
+    library_variable: str | None = None  # its name, when it is a library's local and so not the user's
+    may_be_several: bool = False  # no PTX states its bounds, so neighbouring objects may be in it
+    zeroed_at: Location | None = None  # where it is set to zero, when that is most of its traffic
     is_volatile: bool = False
     inline_chain: Sequence[Location] = field(default_factory=list)  # innermost first
     in_library: Location | None = None  # the line to blame, when `location` is only what configures that code

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from diagnose.model import reasons
-from diagnose.model.evidence import Evidence, Location
+from diagnose.model.evidence import Evidence, Location, Site
 from diagnose.model.reasons.record import Cause, Reason
 from diagnose.model.trial import Advice, Trial
 
@@ -49,6 +49,7 @@ class Finding:
     reason: str
     variable: str | None = None
     location: Location | None = None
+    sites: Sequence[Site] = field(default_factory=list)  # `location` first
     message: str = ""  # this and `notes` are filled in last, by report/wording.py
     notes: Sequence[str] = field(default_factory=list)
     fixes: Sequence[Advice] = field(default_factory=list)

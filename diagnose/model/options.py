@@ -10,6 +10,7 @@ class Options(NamedTuple):
     compiler_flags: tuple[str, ...] = ()
     compile_commands: Path | None = None
     source_roots: tuple[Path, ...] = ()
+    libraries: tuple[str, ...] = ()  # patterns of files that are not the user's; after `!`, of those that are
     nvdisasm: str = ""
     jobs: int = 1
     timeout: float = 600.0  # for one run of a compiler or of nvdisasm
