@@ -45,14 +45,14 @@ class _Memory:
 
 class _Target(NamedTuple):
     offset: int
-    index: int | None = None  # the offset to which a run-time term was first added
+    indexed_at: int | None = None  # the offset to which a run-time term was first added
 
 
 _Value = dict[_Memory, _Target]  # the places that a register may point to
 
 
 def used_variables(ptx: DebugPtx, symbol: str, wanted: Iterable[Position]) -> list[UsedVariable] | None:
-    """Return the variables of a function and of the callees that the wanted lines are in, or None if it is too large."""
+    """Return the variables of a function and of the callees that the wanted lines are in; None if it is too large."""
     function = ptx.function(symbol)
     if function is None:
         return None
@@ -191,8 +191,8 @@ class _Call:
             if used := memory.call and memory.call.variable_in(memory):
                 lines = self._lines(statement)
                 used.uses.add(lines)
-                if target.index is not None:
-                    used.indexed.setdefault(lines, set()).add(target.index)
+                if target.indexed_at is not None:
+                    used.indexed.setdefault(lines, set()).add(target.indexed_at)
 
     def variable_in(self, memory: _Memory) -> UsedVariable | None:
         """Return what an object of this frame is now: inlined functions take turns at the same bytes."""
@@ -228,6 +228,6 @@ def _either(known: _Value, new: _Value) -> _Value:
     merged = new | known
     for memory in known.keys() & new.keys():
         first, second = known[memory], new[memory]
-        if first.index is None and first != second:
+        if first.indexed_at is None and first != second:
             merged[memory] = _Target(first.offset, min(first.offset, second.offset))
     return merged

@@ -166,4 +166,4 @@ def _spelling(entry: "DIE") -> str:
     """Name a type without reading its members, among which a pointer may lead back to it."""
     if _name(entry) or "DW_AT_type" not in entry.attributes:
         return _name(entry) or "void"
-    return _spelling(entry.get_DIE_from_attribute("DW_AT_type")) + _POINTER_MARKS.get(entry.tag, "")
+    return _spelling(entry.get_DIE_from_attribute("DW_AT_type")) + _POINTER_MARKS.get(str(entry.tag), "")
