@@ -1,6 +1,7 @@
 """The Python API: the report's data, with the methods that need its code or its wording."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from diagnose.compare import gate
 from diagnose.engine import pipeline
 from diagnose.engine.module_code import ModuleCode
 from diagnose.inputs import kernel_objects
+from diagnose.inputs.discover import Discovery
+from diagnose.inputs.kernel_objects import Compiled
 from diagnose.model import reasons, report
 from diagnose.model.errors import InputError
 from diagnose.model.finding import Finding
@@ -81,12 +84,15 @@ def diagnose(
     arch: Names = (),
     flags: Names = (),
     source_root: str | os.PathLike[str] | None = None,
+    source: str = "",
+    ptxas: str | os.PathLike[str] = "",
     verify: bool = False,
     jobs: int = 1,
 ) -> Report:
-    """Diagnose a path, bytes, or a compiled kernel of cuda.core, Triton, Numba or CuPy.
+    """Diagnose a path, bytes, CUDA or PTX text, or a kernel of cuda.core, Triton, CuTe DSL, Numba, Warp or CuPy.
 
-    `flags` go to the compiler for a .cu file. `jobs` above 1 forks worker processes.
+    `source` is the string that NVRTC compiled the code from, for the report to quote.
+    `flags` go to the compiler for CUDA source. `jobs` above 1 forks worker processes.
     Raises `InputError` if nothing could be analysed; if only a part could not, `report.problems` lists it.
     """
     options = Options(
@@ -94,10 +100,27 @@ def diagnose(
         kernels=_tuple(kernel),
         compiler_flags=_tuple(flags),
         source_roots=(Path(source_root),) if source_root else (),
+        ptxas=os.fsdecode(ptxas),
         jobs=max(1, jobs),
         shows_code=jobs < 2,
     )
-    run = pipeline.diagnose(_inputs(code), options)
+    if isinstance(code, str) and ("\n" in code or "__global__" in code):
+        with tempfile.TemporaryDirectory(prefix="why-local-") as folder:  # compilers and trials need a file
+            path = Path(folder, "source.cu")
+            path.write_text(code, encoding="utf-8")
+            return _report(pipeline.Found("<string>", list(Discovery(options).of_path(str(path)))), options, verify)
+    if isinstance(code, str | os.PathLike):
+        return _report(os.fsdecode(code), options, verify)
+    if isinstance(code, bytes | bytearray | memoryview):
+        return _report(_found("<bytes>", [Compiled(bytes(code))], source, options), options, verify)
+    compiled = kernel_objects.code_of(code, options.archs)
+    if compiled[0].kernel and not options.kernels:
+        options = options._replace(kernels=(compiled[0].kernel,))
+    return _report(_found(f"<{type(code).__name__}>", compiled, source, options), options, verify)
+
+
+def _report(given: pipeline.Input, options: Options, verify: bool) -> Report:
+    run = pipeline.diagnose([given], options)
     if run.report.problems and not run.report.functions:
         raise InputError(run.report.problems[0])
     found = verification.verified(run, options).report if verify else run.report
@@ -123,12 +146,12 @@ def _tuple(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def _inputs(code: object) -> list[pipeline.Input]:
-    if isinstance(code, str | os.PathLike):
-        return [os.fsdecode(code)]
-    if isinstance(code, bytes | bytearray | memoryview):
-        return [("<bytes>", bytes(code))]
-    return [(f"<{type(code).__name__}>", data) for data in kernel_objects.code_of(code)]
+def _found(name: str, compiled: list[Compiled], source: str, options: Options) -> pipeline.Found:
+    units = []
+    for code, record, _ in compiled:
+        with_source = record._replace(source_text=source or record.source_text)
+        units += [unit._replace(record=with_source) for unit in Discovery(options).of_bytes(name, code)]
+    return pipeline.Found(name, units)
 
 
 def _with_code(module: report.Module, code: ModuleCode) -> Module:

@@ -82,6 +82,7 @@ def add_input_options(parser: Parser) -> None:
         help="where sources are if they moved since the build",
     )
     add("--nvdisasm", default="", metavar="PATH", help="the nvdisasm to use; sm_70 needs version 12")
+    add("--ptxas", default="", metavar="PATH", help="the ptxas for trials (default: the one that built the code)")
     add("-j", "--jobs", type=positive, metavar="N", help="processes to use (default: every core)")
     add(
         "--timeout",
@@ -112,6 +113,7 @@ def options_from(arguments: argparse.Namespace) -> Options:
         compile_commands=arguments.compile_commands,
         source_roots=tuple(arguments.source_root or ()),
         nvdisasm=arguments.nvdisasm,
+        ptxas=arguments.ptxas,
         jobs=arguments.jobs or len(os.sched_getaffinity(0)),
         timeout=arguments.timeout,
     )

@@ -1,5 +1,7 @@
 """`why-local INPUT...`: diagnose, and gate if asked."""
 
+import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +19,7 @@ from diagnose.cli.arguments import (
 )
 from diagnose.cli.diagnosing import diagnosed, worded
 from diagnose.compare import gate
+from diagnose.engine.pipeline import Input
 from diagnose.model import reasons
 from diagnose.model.lazy import LazyModule
 from diagnose.model.phrases import count
@@ -35,6 +38,7 @@ else:
 _DESCRIPTION = """Names the root cause of every local-memory access (STL/LDL) in CUDA code. Needs no GPU.
 
 other commands, each with its own --help:
+  why-local run -- python train.py         every kernel that a Python program compiles
   why-local annotate INPUT [FILE[:LINE]]   the source, with causes and register pressure beside it
   why-local live INPUT --kernel K          live registers at every instruction
   why-local sweep INPUT                    registers, spills and occupancy under each register cap
@@ -52,6 +56,13 @@ def _parser() -> Parser:
         metavar="INPUT",
         help="cubin, fatbin, .o, .a, .so, program, wheel, folder, .ptx, .cu, SASS listing, or - for standard input",
     )
+    add("--version", action="store_true", help="print the version")
+    add_options(parser)
+    return parser
+
+
+def add_options(parser: Parser) -> None:
+    add = parser.add_argument
     add_output_options(parser, ("text", "json", "html", *formats.FOR_REVIEW))
     add("-v", "--verbose", action="store_true", help="show the instructions and the evidence")
     add("--cause", action="extend", type=comma_list, metavar="NAME", help="show only these causes or reasons")
@@ -61,7 +72,6 @@ def _parser() -> Parser:
         metavar="N",
         help="findings to show of a large input (default 10; 0: all)",
     )
-    add("--version", action="store_true", help="print the version")
     add_input_options(parser)
     add = parser.add_argument_group("proving and measuring").add_argument
     add("--verify", action="store_true", help="compile each fix on a copy, and report what it did")
@@ -83,7 +93,6 @@ def _parser() -> Parser:
         help="exit 1 on these causes or reasons, or `any`",
     )
     add("--baseline", type=Path, metavar="FILE", help="a JSON report whose findings pass; alone, it fails on any other")
-    return parser
 
 
 def run(words: list[str]) -> int:
@@ -94,43 +103,53 @@ def run(words: list[str]) -> int:
         return console.OK
     if not arguments.inputs:
         parser.error("give a cubin, a library, a .cu file or another input")
-    shows_code = arguments.format == "html" or arguments.profile is not None
-    options = options_from(arguments)._replace(verify_timeout=arguments.verify_timeout, shows_code=shows_code)
-    causes = reasons.checked_names(arguments.cause or (), "--cause")
-    fail_on = reasons.checked_names(arguments.fail_on or (), "--fail-on")
-    # Writing a JSON report over the baseline is how one accepts what is there now.
-    if arguments.format == "json" and output.is_same_file(arguments.output, arguments.baseline):
-        arguments.baseline, fail_on = None, ()
-    given = [*arguments.inputs, arguments.profile, arguments.baseline]
-    output.check_destination(arguments.output, given)
-    output.check_destination(arguments.patch, [*given, arguments.output])
-    baseline = json_report.load(arguments.baseline) if arguments.baseline else None
-    if baseline and not fail_on:
-        fail_on = (reasons.ANY,)
+    return Request(arguments).answer(arguments.inputs)
 
-    result = diagnosed(arguments.inputs, options)
-    report = result.report
-    unread = _unread_inputs(report)
-    if baseline:
-        report = comparison.marked(report, comparison.compare(baseline, report))
-    tripped = {finding.fingerprint for finding in report.findings if gate.trips(finding, fail_on)}
-    if arguments.profile and report.functions:
-        report = profiling.measured(result._replace(report=report), arguments.profile)
-    if causes:
-        report = _with_only(report, causes)
-    if arguments.verify or arguments.patch:
-        report, patch = verification.verified(result._replace(report=report), options)
-        _write_patch(patch, arguments.patch)
 
-    if arguments.output and unread and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
-        console.say(f"{arguments.output} was left as it was, because an input could not be analysed")
-    else:
-        result = worded(result._replace(report=report))
-        rendered = formats.rendered(result, arguments.format, verbose=arguments.verbose, top=arguments.top)
-        output.emit(rendered, arguments.output)
-    if tripped:
-        console.say(f"{count(len(tripped), 'finding')} tripped the gate (--fail-on {','.join(fail_on)})")
-    return console.say_problems(report.problems) or (console.GATE_TRIPPED if tripped else console.OK)
+class Request:
+    """What the options ask for, checked before any work is done."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        shows_code = arguments.format == "html" or arguments.profile is not None
+        self.options = options_from(arguments)._replace(verify_timeout=arguments.verify_timeout, shows_code=shows_code)
+        self.causes = reasons.checked_names(arguments.cause or (), "--cause")
+        self.fail_on = reasons.checked_names(arguments.fail_on or (), "--fail-on")
+        # Writing a JSON report over the baseline is how one accepts what is there now.
+        if arguments.format == "json" and output.is_same_file(arguments.output, arguments.baseline):
+            arguments.baseline, self.fail_on = None, ()
+        given = [*arguments.inputs, arguments.profile, arguments.baseline]
+        output.check_destination(arguments.output, given)
+        output.check_destination(arguments.patch, [*given, arguments.output])
+        self.baseline = json_report.load(arguments.baseline) if arguments.baseline else None
+        if self.baseline and not self.fail_on:
+            self.fail_on = (reasons.ANY,)
+
+    def answer(self, inputs: Sequence[Input]) -> int:
+        arguments = self._arguments
+        result = diagnosed(inputs, self.options)
+        report = result.report
+        unread = _unread_inputs(report)
+        if self.baseline:
+            report = comparison.marked(report, comparison.compare(self.baseline, report))
+        tripped = {finding.fingerprint for finding in report.findings if gate.trips(finding, self.fail_on)}
+        if arguments.profile and report.functions:
+            report = profiling.measured(result._replace(report=report), arguments.profile)
+        if self.causes:
+            report = _with_only(report, self.causes)
+        if arguments.verify or arguments.patch:
+            report, patch = verification.verified(result._replace(report=report), self.options)
+            _write_patch(patch, arguments.patch)
+
+        if arguments.output and unread and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
+            console.say(f"{arguments.output} was left as it was, because an input could not be analysed")
+        else:
+            result = worded(result._replace(report=report))
+            rendered = formats.rendered(result, arguments.format, verbose=arguments.verbose, top=arguments.top)
+            output.emit(rendered, arguments.output)
+        if tripped:
+            console.say(f"{count(len(tripped), 'finding')} tripped the gate (--fail-on {','.join(self.fail_on)})")
+        return console.say_problems(report.problems) or (console.GATE_TRIPPED if tripped else console.OK)
 
 
 def _with_only(report: Report, causes: tuple[str, ...]) -> Report:

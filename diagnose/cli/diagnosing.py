@@ -9,7 +9,7 @@ from diagnose.model.options import Options
 from diagnose.report import wording
 
 
-def diagnosed(inputs: Sequence[str], options: Options) -> Run:
+def diagnosed(inputs: Sequence[pipeline.Input], options: Options) -> Run:
     with console.progress_bar() as update:
         return pipeline.diagnose(inputs, options, update)
 

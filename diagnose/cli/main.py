@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from diagnose.cli import console
 from diagnose.model.errors import DiagnoseError
 
-_COMMANDS = ("annotate", "diff", "explain", "live", "sweep")
+_COMMANDS = ("annotate", "diff", "explain", "live", "run", "sweep")
 _SIGNAL_BASE = 128
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from diagnose.engine import configuration
 from diagnose.engine.jobs import Part
 from diagnose.engine.module_code import ModuleCode
 from diagnose.model.report import Module
@@ -29,6 +30,6 @@ class ModuleDraft:
             skipped=next((part.problem for part in self.parts if part.problem), None),
             notes=list(dict.fromkeys(note for part in self.parts for note in part.notes)),
             unparsed=[line for part in self.parts for line in part.unparsed],
-            functions=functions,
+            functions=[configuration.with_record(f, self.code.unit.record, self.code.options) for f in functions],
             number=number,
         )

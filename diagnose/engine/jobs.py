@@ -26,6 +26,7 @@ class Job(NamedTuple):
     main_source: Path | None = None
     built_at: float | None = None  # when the input was written, if that is known
     keeps_code: bool = False
+    source_text: str = ""
 
 
 @dataclass(frozen=True)

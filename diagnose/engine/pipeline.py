@@ -16,7 +16,15 @@ from diagnose.model.options import Options
 from diagnose.model.report import Module, Report
 from diagnose.toolchain import parallel
 
-Input = str | tuple[str, bytes]  # a path as typed, or a name and its contents
+
+class Found(NamedTuple):
+    """Units that the caller has found itself, and what the report calls them."""
+
+    name: str
+    units: Sequence[Unit]
+
+
+Input = str | tuple[str, bytes] | Found  # a path as typed, or a name and its contents
 Progress = Callable[[float, int], None]  # steps done, and in all
 
 
@@ -55,7 +63,10 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
 def _units(given: Input, options: Options) -> Iterator[tuple[str, Unit]]:
     discovery = Discovery(options)
     typed = given if isinstance(given, str) else given[0]
-    found = list(discovery.of_path(given) if isinstance(given, str) else discovery.of_bytes(*given))
+    if isinstance(given, Found):
+        found = given.units
+    else:
+        found = list(discovery.of_path(given) if isinstance(given, str) else discovery.of_bytes(*given))
     for unit in found or [Unit(Path(typed).name or typed, None, _no_code)]:
         yield typed, unit
 

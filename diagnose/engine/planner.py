@@ -82,7 +82,8 @@ class Planner:
         for group in groups:
             self._kept += sum(facts.instructions for facts in group)
             keeps_code = self._options.shows_code and self._kept <= _MOST_KEPT
-            tasks.append(Task(Job(path, group, self._options, unit.source, built_at, keeps_code), done))
+            job = Job(path, group, self._options, unit.source, built_at, keeps_code, unit.record.source_text)
+            tasks.append(Task(job, done))
         return tasks
 
     def _cubin_part_done(self, draft: ModuleDraft, path: Path, job_count: int, parts: list[Part]) -> None:

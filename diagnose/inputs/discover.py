@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeVar
 
-from diagnose.inputs import builds, device_code, elf, fatbin, limits, members, static_library
+from diagnose.inputs import builds, caches, device_code, elf, fatbin, limits, members, records, static_library
 from diagnose.inputs.builds import builds_for as builds_for
 from diagnose.inputs.unit import Unit as Unit
 from diagnose.inputs.unit import broken, once, text_of
@@ -61,8 +61,9 @@ class Discovery:
         return self._content(name, memoryview(data), 0)
 
     def _on_disk(self, name: str, data: memoryview, depth: int, path: Path) -> Iterator[Unit]:
+        record = records.beside(path)
         for unit in self._content(name, data, depth, path):
-            yield unit._replace(file=unit.file or path)
+            yield unit._replace(file=unit.file or path, record=record)
 
     def _content(self, name: str, data: memoryview, depth: int, path: Path | None = None) -> Iterator[Unit]:
         head = bytes(data[: members.HEAD_BYTES])
@@ -88,6 +89,11 @@ class Discovery:
                 yield from self._thin_archive(name, data, depth, path)
             elif head.startswith(members.ZIP):
                 yield from self._zip(name, data, depth)
+            elif caches.is_cupy_file(head):
+                yield from self._content(name, memoryview(caches.cupy_code(data)), depth + 1)
+            elif caches.is_cutile_database(head):
+                for key, cubin in caches.cutile_cubins(data):
+                    yield from self._content(f"{name}/{key}", memoryview(cubin), depth + 1)
             else:
                 yield from self._from_text(name, data, None if depth else path)
         except (DiagnoseError, OSError) as error:
@@ -147,6 +153,8 @@ class Discovery:
 
     def _from_text(self, name: str, data: memoryview, path: Path | None) -> Iterator[Unit]:
         """`path` is set only for a file that the user named: no other is compiled."""
+        if path and path.suffix == ".py":
+            raise InputError(f"Python compiles its kernels as it runs; use `why-local run -- python {path}`")
         if bytes(data[:2]) in (b"\xff\xfe", b"\xfe\xff"):
             raise InputError("the text is UTF-16; save it as UTF-8")
         text = "" if b"\0" in bytes(data[:64]) else text_of(data).rstrip("\0")

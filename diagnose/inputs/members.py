@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from diagnose.inputs import elf, fatbin, static_library
+from diagnose.inputs import caches, elf, fatbin, static_library
 from diagnose.model.errors import InputError
 
 ZIP = b"PK\x03\x04"
@@ -28,6 +28,8 @@ def is_windows_binary(name: str, head: bytes) -> bool:
 
 def is_wanted(path: PurePath, head: bytes) -> bool:
     if path.suffix in _DEVICE_CODE or head.startswith(_CONTAINERS) or is_windows_binary(path.name, head):
+        return True
+    if caches.is_cutile_database(head):
         return True
     if head.startswith(elf.MAGIC):
         return elf.is_readable(head) or len(head) < elf.HEADER_BYTES

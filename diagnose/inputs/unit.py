@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from diagnose.inputs import limits
+from diagnose.inputs.records import Record
 from diagnose.model.errors import DiagnoseError, InputError
 from diagnose.toolchain.build import Build
 
@@ -24,6 +25,7 @@ class Unit(NamedTuple):
     source: Path | None = None  # the file that it was compiled from
     ptx_beside: Callable[[], str] | None = None  # the PTX of the same architecture in the cubin's fatbin
     file: Path | None = None  # the file on disk that holds it
+    record: Record = Record()
 
 
 def broken(name: str, error: Exception) -> Unit:

@@ -12,6 +12,8 @@ class Options(NamedTuple):
     source_roots: tuple[Path, ...] = ()
     libraries: tuple[str, ...] = ()  # patterns of files that are not the user's; after `!`, of those that are
     nvdisasm: str = ""
+    ptxas: str = ""  # for trials, in place of the one that seems to have built the code
+    triton_python: str = ""  # the interpreter whose Triton compiles trials, if not this one
     jobs: int = 1
     timeout: float = 600.0  # for one run of a compiler or of nvdisasm
     verify_timeout: float = 120.0  # for all experiments together

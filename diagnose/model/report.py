@@ -1,6 +1,6 @@
 """A report holds modules, a module functions, and a function findings."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -23,6 +23,8 @@ class Function:
     register_cap: int | None = None
     instructions: int = 0
     language: str = "cuda"
+    configuration: Mapping[str, str] = field(default_factory=dict)  # the parameters that an autotuner varies
+    dynamic_shared_bytes: int = 0  # a block, where the front end records it
     spill_store_bytes: int = 0  # spills and saves, as `ptxas -v` counts them
     spill_load_bytes: int = 0
     frames: Sequence[FrameRange] = field(default_factory=list)

@@ -5,7 +5,7 @@ import functools
 import json
 import types
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,9 @@ def _reader(kind: Any) -> typing.Callable[[Any], Any]:
     if origin is Sequence:
         item = _reader(arguments[0])
         return lambda value: [item(element) for element in _checked(value, list)]
+    if origin is Mapping:
+        item = _reader(arguments[1])
+        return lambda value: {key: item(element) for key, element in _checked(value, dict).items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
         return lambda value: kind(

@@ -2,7 +2,7 @@
 
 from diagnose.model.phrases import count, listed
 from diagnose.model.report import Function, Module, Report
-from diagnose.report import diagnostic, groups, summary
+from diagnose.report import autotuning, diagnostic, groups, summary
 from diagnose.report.page import Page
 
 DEFAULT_TOP = 10
@@ -14,10 +14,14 @@ _DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context a
 def render(report: Report, *, verbose: bool = False, top: int | None = None) -> Page:
     page = Page()
     shown = groups.builds(report)
+    tables = autotuning.tables(report)
+    for table in tables:
+        autotuning.write(page, table)
+    page.gap()
     if len(shown) > _MOST_IN_FULL or (top and len(report.findings) > top):
         _ranked(page, report, verbose, DEFAULT_TOP if top is None else top)
     else:
-        _clean(page, report)
+        _clean(page, report, {id(function) for table in tables for function in table.functions})
         several = len({(module.input, module.name) for module in report.modules}) > 1
         for builds in shown:
             _in_full(page, builds, verbose, with_place=several)
@@ -48,12 +52,12 @@ def vitals(function: Function) -> str:
     return ", ".join([*parts, count(len(function.findings), "cause")])
 
 
-def _clean(page: Page, report: Report) -> None:
+def _clean(page: Page, report: Report, tabled: set[int]) -> None:
     clean = {
         (module.input, module.arch, function.symbol): (module, function)
         for module in report.modules
         for function in module.functions
-        if not function.findings
+        if not function.findings and id(function) not in tabled
     }
     if len(clean) > _MOST_CLEAN_LINES:
         page.line(f"{len(clean):,} functions: ", ("no local memory", "green"))
@@ -64,11 +68,17 @@ def _clean(page: Page, report: Report) -> None:
         page.line((heading(module, function), "bold"), ": ", ("no local memory", "green"), registers, callees)
 
 
+def _open(page: Page, module: Module, function: Function, *, with_place: bool) -> None:
+    place = f"  in {module.name}" if with_place and not function.configuration else ""
+    page.gap()
+    page.line((heading(module, function), "bold"), f": {vitals(function)}", (place, "dim"), hang=2)
+    if function.configuration:
+        page.line((f"  with {autotuning.described(function)}", "dim"), hang=4)
+
+
 def _in_full(page: Page, builds: list[tuple[Module, Function]], verbose: bool, *, with_place: bool) -> None:
     module, function = builds[0]
-    place = (f"  in {module.name}" if with_place else "", "dim")
-    page.gap()
-    page.line((heading(module, function), "bold"), f": {vitals(function)}", place, hang=2)
+    _open(page, module, function, with_place=with_place)
     for finding in filter(groups.is_shown, function.findings):
         page.gap()
         diagnostic.write(page, finding, verbose=verbose)
@@ -90,8 +100,7 @@ def _ranked(page: Page, report: Report, verbose: bool, top: int) -> None:
     ranked = groups.grouped(report, groups.is_shown)
     for group in ranked[: top or None]:
         module, function, finding = group.worst
-        page.gap()
-        page.line((heading(module, function), "bold"), f": {vitals(function)}", hang=2)
+        _open(page, module, function, with_place=False)
         spread = (f"the worst of {group.spread}",) if group.spread else ()
         diagnostic.write(page, finding, verbose=verbose, extra_notes=spread)
     page.gap()

@@ -16,10 +16,10 @@ class Span(NamedTuple):
 
 
 class SourceFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str, modified: float = 0.0) -> None:
         self.path = path
-        self.modified = path.stat().st_mtime
-        self.text = path.read_text(encoding="utf-8-sig", errors="replace")
+        self.modified = modified
+        self.text = text
         self.lines = self.text.split("\n")
 
     def line(self, number: int) -> str:
@@ -28,7 +28,7 @@ class SourceFile:
 
 @functools.lru_cache(maxsize=256)
 def _read(path: Path, _modified: int) -> SourceFile:
-    return SourceFile(path)
+    return SourceFile(path, path.read_text(encoding="utf-8-sig", errors="replace"), path.stat().st_mtime)
 
 
 def read(path: Path) -> SourceFile | None:

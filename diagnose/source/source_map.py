@@ -19,6 +19,8 @@ class SourceMap:
     def __init__(self, code: AnalysedCode, sources: Sources) -> None:
         self._code = code
         self.sources = sources
+        if code.opening:
+            sources.take_text_for(code.opening[0])
         self.language = languages.of(code)
         self.has_lines = any(code.section.positions)
         self._users: dict[Position, tuple[str, int]] = {}

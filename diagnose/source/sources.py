@@ -14,6 +14,7 @@ _LIBRARY = re.compile(
     r"|/(include|cccl|cub|thrust|libcudacxx)/(cub|thrust|cuda|cutlass|cute|cooperative_groups|crt)/"
 )
 _TOOLKIT_HEADER = re.compile(r"/include/(crt/)?[^/]+$|/cuda/std/")
+_TEXT_NAME = "<source>"
 # The path comes from the binary, which must not be able to have any file quoted in a report.
 _SOURCE_SUFFIXES = {
     ".cu",
@@ -50,9 +51,10 @@ def shown_path(path: str) -> str:
 class Sources:
     """The sources of one module."""
 
-    def __init__(self, roots: tuple[Path, ...], main: Path | None = None) -> None:
+    def __init__(self, roots: tuple[Path, ...], main: Path | None = None, text: str = "") -> None:
         self._roots = roots
         self.main = main
+        self._text = text
         self._files: dict[str, SourceFile | None] = {}
         self._shown: dict[str, str] = {}
         self.stale: set[str] = set()
@@ -66,6 +68,12 @@ class Sources:
             if not found and not self.is_library(recorded):
                 self.missing.add(recorded)
         return None if recorded in self.stale else self._files[recorded]
+
+    def take_text_for(self, recorded: str) -> None:
+        """Code that was compiled from a string names a file that is gone, or never was."""
+        if self._text and recorded not in self._files and not self._find(recorded):
+            self._files[recorded] = SourceFile(Path(_TEXT_NAME), self._text)
+            self._shown[recorded] = _TEXT_NAME
 
     def _find(self, recorded: str) -> SourceFile | None:
         path = PurePosixPath(os.path.normpath(recorded.replace("\\", "/")))

@@ -1,0 +1,27 @@
+"""Add to a function what its front end recorded: its tuning parameters and its dynamic shared memory."""
+
+from dataclasses import replace
+
+from diagnose.inputs.records import Record, TritonBuild
+from diagnose.model.options import Options
+from diagnose.model.report import Function
+from diagnose.source.python import triton_constants
+from diagnose.source.sources import Sources
+
+
+def with_record(function: Function, record: Record, options: Options) -> Function:
+    if not function.is_kernel or not (record.triton or record.dynamic_shared):
+        return function
+    return replace(
+        function,
+        configuration=_parameters(record.triton, function.symbol, options) if record.triton else {},
+        dynamic_shared_bytes=record.dynamic_shared.get(function.symbol, 0),
+    )
+
+
+def _parameters(build: TritonBuild, kernel: str, options: Options) -> dict[str, str]:
+    constants = build.constants
+    if constants is None:
+        ir = build.stage("source") or build.stage("ttir")
+        constants = triton_constants.in_ir(ir, kernel, Sources(options.source_roots))
+    return {**constants, **build.settings}
