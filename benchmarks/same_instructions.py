@@ -80,7 +80,8 @@ def differences(cubin: Cubin, functions: Sequence[FunctionFacts]) -> Iterator[st
     for listed in listing.read(text, cubin.arch):
         if code := codes.pop(listed.symbol, None):
             facts = stated[code.symbol]
-            decoded = words.section(code, table.rows(facts))
+            decoded = words.section(code)
+            decoded.positions = table.positions(facts, decoded.addresses)
             for ours, theirs in itertools.islice(_unequal_parts(decoded, listed, facts), 1):
                 yield f"{code.symbol}:\n  words    {ours}\n  listing  {theirs}"
     yield from (f"{symbol}: not in the listing" for symbol in codes)

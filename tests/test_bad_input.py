@@ -137,7 +137,8 @@ def test_an_interrupt_leaves_no_process_or_file(jobs, ending):
     Path("tmp").mkdir()
     Path("pids").touch()
     fake = script(f"echo $$ $PPID >> {os.path.abspath('pids')}; exec sleep 60")
-    words = [*COMMAND, sample("dynamic_index"), sample("recursion"), "--nvdisasm", fake, "-j", str(jobs)]
+    batches = [sample("dynamic_index"), sample("recursion", arch="sm_80")]
+    words = [*COMMAND, *batches, "--nvdisasm", fake, "-j", str(jobs)]
     environment = {**os.environ, "TMPDIR": os.path.abspath("tmp")}
     # A shell starts background jobs with Ctrl-C ignored.
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
@@ -161,7 +162,13 @@ def test_a_worker_ends_even_while_it_waits_for_a_tool():
 
 def test_a_killed_worker_is_reported():
     done = why_local(
-        sample("dynamic_index"), sample("recursion"), "-j", "2", "--nvdisasm", script("kill -KILL $PPID"), status=2
+        sample("dynamic_index"),
+        sample("recursion", arch="sm_80"),
+        "-j",
+        "2",
+        "--nvdisasm",
+        script("kill -KILL $PPID"),
+        status=2,
     )
     assert "worker was killed" in done.stderr
 

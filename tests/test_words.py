@@ -17,6 +17,11 @@ def read(path):
     return Cubin(path.read_bytes())
 
 
+def positions_in(built):
+    (facts,) = built.functions
+    return LineTable(built).positions(facts, range(0, 16 * facts.instructions, 16))
+
+
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"])
 @pytest.mark.parametrize("source", ["branches.cu", "special_units.cu"])
 def test_every_architecture(source, arch):
@@ -66,7 +71,7 @@ def test_each_call_of_an_inlined_helper_has_its_own_line():
         encoding="utf-8",
     )
     built = read(built_here(source, "twice.cubin"))
-    positions = LineTable(built).rows(built.functions[0]).values()
+    positions = positions_in(built)
     inlined = {position for position in positions if len(position) > 1}
     assert inlined == {((str(source), 1), (str(source), line)) for line in (3, 4)}
 
@@ -82,7 +87,7 @@ def test_a_damaged_line_table_is_refused_or_read():
             damaged[generator.randrange(len(table))] = generator.randrange(256)
         built = Cubin(data.replace(table, damaged))
         try:
-            LineTable(built).rows(built.functions[0])
+            positions_in(built)
         except InputError:
             refused += 1
     assert 0 < refused < 300

@@ -1,22 +1,26 @@
 """From a cubin's chosen functions, or a listing's sections, to what the analysis starts from."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from diagnose.analysis import calling
 from diagnose.analysis.code import Context
-from diagnose.binary import ptx
+from diagnose.binary import decoding, machine_code, ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.binary.decoding import Decoding, Wanted
+from diagnose.binary.line_table import LineTable
 from diagnose.model.errors import ToolError
 from diagnose.model.options import Options
 from diagnose.sass import effects, grammar, listing
 from diagnose.sass.listing import Section
 from diagnose.sass.operation import LOCAL, SPILL_MARK
 from diagnose.sass.registers import GENERAL
+from diagnose.sass.words import Words
 from diagnose.toolchain import architectures
-from diagnose.toolchain.disassembler import Disassembly
+from diagnose.toolchain.disassembler import Disassembly, WordDisassembly
 
 _PROLOGUE = 64  # instructions within which a kernel sets its stack pointer
 
@@ -29,26 +33,62 @@ class Loaded(NamedTuple):
     context: Context
 
 
-def from_cubin(
-    cubin: Cubin, path: Path, wanted: Sequence[FunctionFacts], run: Disassembly, options: Options
-) -> Iterator[Loaded]:
-    grammar.parser()  # loads while nvdisasm runs
-    table, modules = cubin.address_table(), cubin.embedded_ptx()
-    remaining, novel = {facts.symbol: facts for facts in wanted}, dict[str, Loaded]()
-    for section in listing.read(run.text(), cubin.arch):
-        if facts := remaining.pop(section.symbol, None):
-            if len(section.operations) + len(section.unparsed) < facts.instructions or not section.operations:
-                raise ToolError(f"nvdisasm printed only part of {facts.symbol}")
-            own_ptx, parameters = ptx.find_function(modules, facts.symbol), cubin.parameter_offsets(facts.symbol)
+class Loader:
+    """Gives the functions that a run of nvdisasm was started for."""
+
+    def __init__(self, started: Decoding) -> None:
+        self._decoding = started
+        grammar.parser()  # is built while nvdisasm runs
+
+    def functions(self, wanted: Wanted) -> Iterator[Loaded]:
+        cubin = wanted.cubin
+        table = cubin.address_table()
+        modules = cubin.embedded_ptx()
+        lines = LineTable(cubin)
+        novel: dict[str, Loaded] = {}
+        for section, facts in self._sections(wanted):
+            if cubin.has_line_info:
+                section.positions = lines.positions(facts, section.addresses)
+            own_ptx = ptx.find_function(modules, facts.symbol)
+            parameters = cubin.parameter_offsets(facts.symbol)
             callers = frozenset() if facts.is_kernel else cubin.callers_of(facts.symbol)
             context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers)
             if effects.KNOWN.issuperset([operation.name for operation in section.operations]):
                 yield Loaded(section, facts, context)
             else:
                 novel[facts.symbol] = Loaded(section, facts, context)
-    if novel:
-        _take_marks(novel, cubin, path, options)
-        yield from novel.values()
+        if novel:
+            _take_marks(novel, cubin, wanted.path, self._decoding.options)
+            yield from novel.values()
+
+    def _sections(self, wanted: Wanted) -> Iterator[tuple[Section, FunctionFacts]]:
+        run = self._decoding.run
+        if isinstance(run, Disassembly):
+            yield from _listed(wanted, run)
+        elif self._words:
+            for facts in wanted.functions:
+                yield self._words.section(machine_code.of(wanted.cubin, facts)), facts
+        else:
+            yield from _listed(wanted, decoding.start_listing(wanted, self._decoding.options))
+
+    @functools.cached_property
+    def _words(self) -> Words | None:
+        """One bad word spoils the run for all its cubins. Their listings then show whose it is."""
+        run = self._decoding.run
+        assert isinstance(run, WordDisassembly)
+        try:
+            return Words(run.words, run.text(), self._decoding.arch)
+        except ToolError:
+            return None
+
+
+def _listed(wanted: Wanted, run: Disassembly) -> Iterator[tuple[Section, FunctionFacts]]:
+    remaining = {facts.symbol: facts for facts in wanted.functions}
+    for section in listing.read(run.text(), wanted.cubin.arch):
+        if facts := remaining.pop(section.symbol, None):
+            if len(section.operations) + len(section.unparsed) < facts.instructions or not section.operations:
+                raise ToolError(f"nvdisasm printed only part of {facts.symbol}")
+            yield section, facts
     if remaining:
         raise ToolError(f"nvdisasm did not print {next(iter(remaining))}")
 

@@ -12,7 +12,7 @@ import functools
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from diagnose.binary.cubin import Cubin, FunctionFacts, Relocation
@@ -98,7 +98,17 @@ class LineTable:
         for relocation in cubin.relocations(".debug_line"):
             self._sequences[relocation.symbol.section].append(relocation)
 
-    def rows(self, facts: FunctionFacts) -> dict[int, Position]:
+    def positions(self, facts: FunctionFacts, addresses: Sequence[int]) -> list[Position]:
+        # A callee without line records must not inherit its neighbour's.
+        changes: dict[int, Position] = dict.fromkeys(self._cubin.functions_beside(facts), ()) | self._rows(facts)
+        found = []
+        position: Position = ()
+        for address in addresses:
+            position = changes.get(address, position)
+            found.append(position)
+        return found
+
+    def _rows(self, facts: FunctionFacts) -> dict[int, Position]:
         """Return the addresses at which the position changes. It is empty where a sequence ends."""
         found: dict[int, Position] = {}
         for relocation in self._sequences[self._cubin.symbols[facts.symbol_index].section]:

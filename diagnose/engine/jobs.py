@@ -13,11 +13,6 @@ from diagnose.model.report import Function
 if TYPE_CHECKING:
     from diagnose.analysis.loading import Loaded
 
-# Each job starts nvdisasm and loads the whole cubin; larger jobs take more memory.
-_SMALLEST_BATCH, _LARGEST_BATCH = 8_000, 150_000
-_CUBIN_BYTES_PER_INSTRUCTION = 250
-_MOST_FUNCTIONS = 5_000  # whose indices fit one argument
-
 
 class Job(NamedTuple):
     path: Path  # of a cubin or a listing
@@ -27,6 +22,12 @@ class Job(NamedTuple):
     built_at: float | None = None  # when the input was written, if that is known
     keeps_code: bool = False
     source_text: str = ""
+    arch: str = ""
+    needs_listing: bool = False  # its bare words would not tell enough
+
+    @property
+    def instructions(self) -> int:
+        return sum(facts.instructions for facts in self.functions or ())
 
 
 @dataclass(frozen=True)
@@ -57,17 +58,3 @@ def entry_for(facts: FunctionFacts) -> Function:
         register_cap=facts.register_cap,
         instructions=facts.instructions,
     )
-
-
-def batches(functions: list[FunctionFacts], cubin_bytes: int, parts: int) -> list[list[FunctionFacts]]:
-    """Split functions into batches of about equal size: at least `parts`, if they are large enough to be worth it."""
-    total = sum(facts.instructions for facts in functions)
-    largest = max(_LARGEST_BATCH, cubin_bytes // _CUBIN_BYTES_PER_INSTRUCTION)
-    count = max(min(parts, total // _SMALLEST_BATCH), -(-total // largest), -(-len(functions) // _MOST_FUNCTIONS), 1)
-    groups: list[list[FunctionFacts]] = [[] for _ in range(count)]
-    sizes = [0] * count
-    for facts in sorted(functions, key=lambda facts: -facts.instructions):
-        lightest = sizes.index(min(sizes))
-        groups[lightest].append(facts)
-        sizes[lightest] += facts.instructions
-    return [group for group in groups if group]

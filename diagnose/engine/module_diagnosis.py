@@ -1,13 +1,13 @@
 """The functions of one module, each diagnosed by itself, so that one that defeats the analysis costs only itself."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from diagnose.analysis import loading
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.loading import Loaded
-from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.binary.decoding import Decoding
 from diagnose.engine import diagnosis
 from diagnose.engine.jobs import Job, Part, entry_for
 from diagnose.fixes import catalogue
@@ -18,18 +18,18 @@ from diagnose.model.reasons.abi import UNUSED_FRAME
 from diagnose.model.report import Function
 from diagnose.source.sources import Sources
 from diagnose.toolchain import architectures
-from diagnose.toolchain.disassembler import Disassembly
 
 
-def of_cubin(job: Job, cubin: Cubin, wanted: list[FunctionFacts], started: Disassembly) -> Part:
-    problems: list[str] = []
-    trials = SuspectTrials(cubin)
-    # This needs no listing, and fills the time that nvdisasm takes to print one.
-    with _noting(problems):
-        catalogue.every_fix()
-        trials.start_early(wanted)
-    loaded = loading.from_cubin(cubin, job.path, wanted, started, job.options)
-    return _part(job, loaded, trials, problems, has_line_info=cubin.has_line_info)
+def of_cubins(batch: Sequence[Job], decoding: Decoding) -> Iterator[Part]:
+    loader = loading.Loader(decoding)
+    for job, wanted in zip(batch, decoding.wanted, strict=True):
+        problems: list[str] = []
+        trials = SuspectTrials(wanted.cubin)
+        # This needs no instructions, and fills the time that nvdisasm takes to print them.
+        with _noting(problems):
+            catalogue.every_fix()
+            trials.start_early(wanted.functions)
+        yield _part(job, loader.functions(wanted), trials, problems, has_line_info=wanted.cubin.has_line_info)
 
 
 def of_listing(job: Job) -> list[Part]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from diagnose.engine import scheduler
+from diagnose.engine import batches, scheduler
 from diagnose.engine.module_code import ModuleCode
 from diagnose.engine.planner import Planner
 from diagnose.engine.selection import Selection
@@ -54,7 +54,7 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
     parallel.each(_compile, to_compile, options.jobs, advance)
     with tempfile.TemporaryDirectory(prefix="why-local-") as scratch:
         planner = Planner(options, selection, Path(scratch), advance)
-        scheduler.run(planner.tasks(units), options.jobs)
+        scheduler.run(batches.of(planner.tasks(units), options.jobs), options.jobs)
     drafts = planner.drafts
     modules = [draft.finished(number) for number, draft in enumerate(drafts)]
     return Run(selection.report(modules), [draft.code for draft in drafts])

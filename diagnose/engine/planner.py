@@ -1,17 +1,17 @@
 """From units to jobs: only the functions that use local memory go to a disassembler, and each cubin only once."""
 
-import functools
 import hashlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from diagnose.binary import decoding
 from diagnose.binary.cubin import Cubin
 from diagnose.engine import jobs
+from diagnose.engine.batches import Task
 from diagnose.engine.drafts import ModuleDraft
 from diagnose.engine.jobs import Job, Part
 from diagnose.engine.module_code import ModuleCode
-from diagnose.engine.scheduler import Task
 from diagnose.engine.selection import Selection
 from diagnose.inputs.discover import Unit
 from diagnose.model.errors import DiagnoseError
@@ -76,28 +76,32 @@ class Planner:
         path = self._scratch / f"{len(self._by_unit)}.cubin"
         path.write_bytes(cubin.data)
         built_at = os.path.getmtime(draft.input) if os.path.isfile(draft.input) and not unit.build else None
-        groups = jobs.batches(wanted, len(cubin.data), self._options.jobs // units)
-        done = functools.partial(self._cubin_part_done, draft, path, len(groups))
-        tasks = []
-        for group in groups:
-            self._kept += sum(facts.instructions for facts in group)
-            keeps_code = self._options.shows_code and self._kept <= _MOST_KEPT
-            job = Job(path, group, self._options, unit.source, built_at, keeps_code, unit.record.source_text)
-            tasks.append(Task(job, done))
-        return tasks
+        job = Job(
+            path, wanted, self._options, unit.source, built_at, source_text=unit.record.source_text, arch=cubin.arch
+        )
+        self._kept += job.instructions
+        job = job._replace(
+            keeps_code=self._options.shows_code and self._kept <= _MOST_KEPT,
+            needs_listing=decoding.needs_listing(cubin, wanted),
+        )
+        waiting = len(wanted)
 
-    def _cubin_part_done(self, draft: ModuleDraft, path: Path, job_count: int, parts: list[Part]) -> None:
-        draft.parts += parts
-        if len(draft.parts) > job_count:  # the first part holds the clean functions
-            path.unlink()
-        self._advance(1 / job_count)
+        def done(piece: Job, parts: list[Part]) -> None:
+            nonlocal waiting
+            draft.parts += parts
+            waiting -= len(piece.functions or ())
+            if not waiting:
+                path.unlink()
+            self._advance(len(piece.functions or ()) / len(wanted))
+
+        return [Task(job, done)]
 
     def _for_listing(self, whole: ModuleDraft, text: str) -> Task:
         path = self._scratch / f"{len(self._by_unit)}.sass"
         path.write_text(text, encoding="utf-8")
         drafts = self._by_unit[-1]
 
-        def done(parts: list[Part]) -> None:
+        def done(_: Job, parts: list[Part]) -> None:
             drafts.clear()
             for part in parts:
                 if self._selection.takes(part.arch):

@@ -1,15 +1,16 @@
-"""Run jobs: one in this process, several in worker processes that end with us."""
+"""Run batches: one in this process, several in worker processes that end with us."""
 
 import itertools
 import os
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from diagnose.engine import worker
-from diagnose.engine.jobs import Job, Part
+from diagnose.engine.batches import Task
+from diagnose.engine.jobs import Part
 from diagnose.model.lazy import LazyModule
 from diagnose.toolchain import tools
 
@@ -20,26 +21,26 @@ else:
     multiprocessing = LazyModule("multiprocessing")
     futures = LazyModule("concurrent.futures")
 
-_QUEUED_PER_JOB = 3  # each waiting job keeps a cubin on disk
+_QUEUED_PER_JOB = 2  # each waiting batch keeps its cubins on disk
 _KILLED = [Part(problem="a worker was killed, perhaps for memory; try fewer --jobs")]
 
 
-class Task(NamedTuple):
-    job: Job
-    done: Callable[[list[Part]], None]
-
-
-def run(tasks: Iterator[Task], jobs: int) -> None:
-    first = list(itertools.islice(tasks, 2))
+def run(batches: Iterator[list[Task]], jobs: int) -> None:
+    first = list(itertools.islice(batches, 2))
     if jobs > 1 and len(first) > 1:
-        _in_workers(itertools.chain(first, tasks), jobs)
+        _in_workers(itertools.chain(first, batches), jobs)
         return
-    for task in itertools.chain(first, tasks):
+    for batch in itertools.chain(first, batches):
         try:
-            task.done(worker.run(task.job))
+            _hand_over(batch, worker.run([task.job for task in batch]))
         except BaseException:
             with tools.stopped():
                 raise
+
+
+def _hand_over(batch: list[Task], results: list[list[Part]]) -> None:
+    for task, parts in zip(batch, results, strict=True):
+        task.done(task.job, parts)
 
 
 def _end_worker(*_: object) -> None:
@@ -53,34 +54,35 @@ def _start_worker(scratch: str) -> None:
     signal.signal(signal.SIGTERM, _end_worker)
 
 
-def _in_workers(tasks: Iterator[Task], jobs: int) -> None:
+def _in_workers(batches: Iterator[list[Task]], jobs: int) -> None:
     others = set(multiprocessing.active_children())
-    pending: dict[futures.Future[list[Part]], Task] = {}
+    pending: dict[futures.Future[list[list[Part]]], list[Task]] = {}
     pool: futures.ProcessPoolExecutor | None = None
 
     def collect(down_to: int) -> bool:
-        """Hand over finished jobs, and say whether the pool is still usable."""
+        """Hand over finished batches, and say whether the pool is still usable."""
         alive = True
         while len(pending) > down_to:
             for future in futures.wait(pending, return_when=futures.FIRST_COMPLETED).done:
+                batch = pending.pop(future)
                 try:
-                    result = future.result()
+                    results = future.result()
                 except futures.BrokenExecutor:
-                    result = _KILLED
+                    results = [_KILLED] * len(batch)
                     alive = False
                     down_to = 0
-                pending.pop(future).done(result)
+                _hand_over(batch, results)
         return alive
 
     try:
-        for task in tasks:
+        for batch in batches:
             sys.stdout.flush()
             context = multiprocessing.get_context("fork")
-            pool = pool or futures.ProcessPoolExecutor(jobs, context, _start_worker, (str(task.job.path.parent),))
+            pool = pool or futures.ProcessPoolExecutor(jobs, context, _start_worker, (str(batch[0].job.path.parent),))
             try:
-                pending[pool.submit(worker.run, task.job)] = task
+                pending[pool.submit(worker.run, [task.job for task in batch])] = batch
             except futures.BrokenExecutor:
-                task.done(_KILLED)
+                _hand_over(batch, [_KILLED] * len(batch))
                 collect(0)
                 pool = None
             if not collect(_QUEUED_PER_JOB * jobs):

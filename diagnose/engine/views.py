@@ -10,7 +10,7 @@ from diagnose.analysis import loading, pressure
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.loading import Loaded
 from diagnose.binary.cubin import Cubin
-from diagnose.engine import module_code
+from diagnose.binary.decoding import Decoding, Wanted
 from diagnose.engine.module_code import ModuleCode
 from diagnose.engine.pipeline import Run
 from diagnose.model.errors import InputError
@@ -81,5 +81,5 @@ def _load(held: ModuleCode, symbols: set[str]) -> list[Loaded]:
     with tempfile.TemporaryDirectory(prefix="why-local-") as folder:
         path = Path(folder, "code.cubin")
         path.write_bytes(data)
-        started = module_code.start_disassembly(cubin, path, wanted, held.options)
-        return list(loading.from_cubin(cubin, path, wanted, started, held.options))
+        request = Wanted(cubin, path, wanted)
+        return list(loading.Loader(Decoding([request], held.options)).functions(request))

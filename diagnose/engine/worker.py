@@ -1,11 +1,12 @@
-"""One job, as a worker process takes it. The analysis loads while nvdisasm starts up."""
+"""One batch of jobs, as a worker process takes it. The analysis loads while nvdisasm starts up."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from diagnose.binary.cubin import Cubin
-from diagnose.engine import module_code
+from diagnose.binary.decoding import Decoding, Wanted
 from diagnose.engine.jobs import Job, Part
-from diagnose.inputs import discover
+from diagnose.inputs.unit import mapped
 from diagnose.model.errors import DiagnoseError
 from diagnose.model.lazy import LazyModule
 
@@ -15,13 +16,17 @@ else:
     module_diagnosis = LazyModule("diagnose.engine.module_diagnosis")
 
 
-def run(job: Job) -> list[Part]:
-    if job.functions is None:
-        return module_diagnosis.of_listing(job)
-    with job.path.open("rb") as file:
-        cubin = Cubin(discover.mapped(file))
+def run(batch: Sequence[Job]) -> list[list[Part]]:
+    """Return the parts of each job. A listing comes alone, and cubins share one architecture."""
+    if batch[0].functions is None:
+        return [module_diagnosis.of_listing(batch[0])]
     try:
-        started = module_code.start_disassembly(cubin, job.path, job.functions, job.options)
+        decoding = Decoding([_wanted(job) for job in batch], batch[0].options)
     except DiagnoseError as error:
-        return [Part(problem=str(error))]
-    return [module_diagnosis.of_cubin(job, cubin, job.functions, started)]
+        return [[Part(problem=str(error))] for _ in batch]
+    return [[part] for part in module_diagnosis.of_cubins(batch, decoding)]
+
+
+def _wanted(job: Job) -> Wanted:
+    with job.path.open("rb") as file:
+        return Wanted(Cubin(mapped(file)), job.path, job.functions or ())

@@ -4,14 +4,12 @@ nvdisasm's text of a bare word knows nothing of where the word stands. So branch
 tables are filled in here, from the cubin, as its listing would show them. Only the labels have other names.
 """
 
-import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from diagnose.binary import machine_code
 from diagnose.binary.cubin import INSTRUCTION_BYTES, Relocation
-from diagnose.binary.line_table import Position
 from diagnose.binary.machine_code import MachineCode
 from diagnose.model.errors import ToolError
 from diagnose.sass import grammar, listing
@@ -56,8 +54,7 @@ class Words:
                 if abs(distance) < _REACH:
                     self._branches[words[index]] = _Branch(operation, operation.text.rpartition("0x")[0], distance)
 
-    def section(self, code: MachineCode, lines: dict[int, Position]) -> Section:
-        """`lines` holds the addresses at which the source position changes."""
+    def section(self, code: MachineCode) -> Section:
         words = code.words()
         section = Section(
             code.symbol,
@@ -65,7 +62,7 @@ class Words:
             complete=True,
             addresses=list(range(0, len(code.code), INSTRUCTION_BYTES)),
             operations=list(map(self._operations.__getitem__, words)),
-            positions=_positions(code, lines),
+            positions=[()] * len(words),
             labels={name: address // INSTRUCTION_BYTES for address, name in code.functions.items()},
             functions=list(code.functions.values()),
         )
@@ -84,16 +81,6 @@ class Words:
             operations[index] = self._decoder.decode(_relocated(operations[index].text, relocation, code, targets))
         listing.add_descriptor_reads(section)
         return section
-
-
-def _positions(code: MachineCode, lines: dict[int, Position]) -> list[Position]:
-    # A callee without line records must not inherit its neighbour's.
-    changes: dict[int, Position] = dict.fromkeys(code.functions, ()) | lines
-    starts = sorted(address for address in changes if 0 <= address < len(code.code))
-    positions: list[Position] = []
-    for start, end in itertools.pairwise([*starts, len(code.code)]):
-        positions += [changes[start]] * (end // INSTRUCTION_BYTES - start // INSTRUCTION_BYTES)
-    return positions
 
 
 class _Targets(dict[int, Operand]):
