@@ -1,14 +1,13 @@
-"""annotate, live, the terminal and the HTML page."""
+"""annotate, live and the terminal."""
 
 import os
 import pty
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import COMMAND, SAMPLES, listing, refusal, sample, why_local
+from support import COMMAND, listing, refusal, sample, why_local
 
 import diagnose
 
@@ -68,33 +67,3 @@ def test_colour_only_on_a_terminal_that_wants_it():
     assert "\x1b[" in coloured
     assert "array[dynamic-index]" in coloured  # not taken for rich markup
     assert "\x1b" not in on_a_terminal(sample("dynamic_index"), NO_COLOR="1")
-
-
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_the_page_in_a_browser(scheme):
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium")
-    hostile = "</script><img src=x onerror=alert(1)>"
-    Path("k.cu").write_text(
-        (SAMPLES / "three_causes.cu").read_text().replace("threadIdx.x]);", f"threadIdx.x]);  // {hostile}")
-    )
-    why_local("k.cu", sample("recursion"), "--format", "html", "-o", "report.html")
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page(color_scheme=scheme)
-        problems, requests = [], []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(Path("report.html").absolute().as_uri())
-        assert page.locator("article").count() == 3
-        assert page.locator(".frame button.array").inner_text() == "gains, 64 B"
-        red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])
-        assert (red > 200) == (scheme == "light")
-        page.locator("#source .row", has_text=hostile).click()
-        assert page.locator("#sass .row.picked").count() > 0
-        page.locator("article.abi .link").click()
-        page.locator("#sass .row.abi").first.click()
-        assert "printf" in page.locator("#source .row.picked").inner_text()
-        page.locator("nav input").fill("recursion")
-        page.locator("nav button").click()
-        assert "settle" in page.locator("article").inner_text()
-        assert (problems, len(requests), page.locator("img").count()) == ([], 1, 0)

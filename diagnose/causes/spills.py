@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
-from diagnose.analysis import origins, values
+from diagnose.analysis import origins, pressure, values
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Block
 from diagnose.analysis.roles import StackAccess
@@ -21,7 +21,7 @@ _MOST_GROUPS = 6
 
 
 def verdicts(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
-    budgets = _budgets(stack)
+    budgets = pressure.governing_setmaxnreg(stack.code)
     groups: dict[int | None, list[StackAccess]] = defaultdict(list)
     for access in stack.layout.spills:
         groups[budgets.get(stack.code.flow.block_at(access.at))].append(access)
@@ -32,7 +32,7 @@ def verdicts(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
             stack, source, [b for r in routines for b in r.blocks if budgets.get(b) == setter], accesses
         )
         limit = limits.binding(stack.code, source, setter)
-        pressure = Pressure(
+        found = Pressure(
             limit=limit.registers,
             peak=min(peak, limit.registers),
             peak_address=stack.code.section.addresses[peak_at],
@@ -40,35 +40,13 @@ def verdicts(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
             blocks=limit.blocks,
             set_by=limit.set_by,
             set_at=limit.set_at,
-            live=_grouped(stack, source, _makers_of_live(stack, peak_at)),
+            live=live_values(stack, source, peak_at),
             spilled=_grouped(stack, source, _makers_of_spilled(stack, accesses)),
             constraints=list(_constraints(stack, peak_at)),
             marked=bool(stack.layout.marks),
         )
-        evidence = Evidence(pressure=pressure, suspects=abi.suspects(stack, source))
+        evidence = Evidence(pressure=found, suspects=abi.suspects(stack, source))
         yield Verdict(limit.reason, accesses, peak_at, evidence=evidence)
-
-
-def _budgets(stack: StackUse) -> dict[Block, int]:
-    """Return, for each block that a `setmaxnreg` governs, that instruction."""
-    flow = stack.code.flow
-    setters = stack.code.where("USETMAXREG")
-    governed = {flow.block_at(index): index for index in setters}
-    # The smallest budget binds where branches join.
-    for index in sorted(setters, key=lambda index: stack.code.operations[index].operands[-1].value):
-        pending = [flow.block_at(index)]
-        while pending:
-            block = pending.pop()
-            callees = [
-                call.callee.blocks[0]
-                for call in block.routine.calls
-                if call.callee and block.start <= call.at < block.end
-            ]
-            for following in (*block.successors, *callees):
-                if following not in governed:
-                    governed[following] = index
-                    pending.append(following)
-    return governed
 
 
 def _peak(stack: StackUse, source: SourceMap, blocks: list[Block], accesses: list[StackAccess]) -> tuple[int, int]:
@@ -92,6 +70,11 @@ def _peak(stack: StackUse, source: SourceMap, blocks: list[Block], accesses: lis
     commonest = max(by_line.values(), key=len)
     index = max(commonest, key=counts.__getitem__)
     return index, counts[index]
+
+
+def live_values(stack: StackUse, source: SourceMap, index: int) -> list[LiveValues]:
+    """Return what the live registers hold at an instruction, the largest group first."""
+    return _grouped(stack, source, _makers_of_live(stack, index))
 
 
 def _makers_of_live(stack: StackUse, peak_at: int) -> list[int]:

@@ -7,9 +7,10 @@ from diagnose.model.lazy import LazyModule
 from diagnose.report.page import Page
 
 if TYPE_CHECKING:
-    from diagnose.report import html_report, json_report, markdown, review, sarif, text
+    from diagnose.report import json_report, markdown, review, sarif, text
+    from diagnose.report.html import document
 else:
-    html_report = LazyModule("diagnose.report.html_report")
+    document = LazyModule("diagnose.report.html.document")
     json_report = LazyModule("diagnose.report.json_report")
     markdown = LazyModule("diagnose.report.markdown")
     review = LazyModule("diagnose.report.review")
@@ -25,7 +26,7 @@ def rendered(run: Run, form: str, *, verbose: bool = False, top: int | None = No
         case "json":
             return json_report.dumps(run.report)
         case "html":
-            return html_report.render(run, top)
+            return document.render(run, top)
         case "sarif":
             return sarif.render(run.report)
         case "markdown":

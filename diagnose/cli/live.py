@@ -16,7 +16,7 @@ from diagnose.engine import views
 from diagnose.model import names
 from diagnose.model.errors import InputError
 from diagnose.model.report import Function, Module, Report
-from diagnose.report import live_view, text
+from diagnose.report import diagnostic, live_view, pressure_curve
 from diagnose.report.page import Page
 
 _MOST_LISTED = 4
@@ -35,7 +35,7 @@ def _one_function(report: Report, patterns: tuple[str, ...]) -> tuple[Module, Fu
     exact = [pair for pair in pairs if {pair[1].symbol, names.shorten(pair[1].name)}.intersection(patterns)]
     pairs = exact or [pair for pair in pairs if pair[1].is_kernel] or pairs
     if len({(module.arch, function.symbol) for module, function in pairs}) != 1:
-        some = [text.heading(*pair) for pair in pairs[:_MOST_LISTED]]
+        some = [diagnostic.heading(*pair) for pair in pairs[:_MOST_LISTED]]
         if len(pairs) > _MOST_LISTED:
             some.append("…")
         raise InputError(f"{len(pairs)} functions match; choose one with --kernel and --arch: {', '.join(some)}")
@@ -73,9 +73,10 @@ def run(words: list[str]) -> int:
         output.emit(live_view.dot(view, indices), arguments.output)
     else:
         page = Page()
-        page.line((text.heading(module, function), "bold"), f": {text.vitals(function)}")
+        page.line((diagnostic.heading(module, function), "bold"), f": {diagnostic.vitals(function)}")
         page.gap()
-        live_view.write_curve(page, view)
-        live_view.write_code(page, view, indices, in_full=arguments.verbose)
+        curve = pressure_curve.of(view)
+        live_view.write_curve(page, view, curve)
+        live_view.write_code(page, view, curve, indices, in_full=arguments.verbose)
         output.emit(page, arguments.output)
     return console.say_problems(report.problems)

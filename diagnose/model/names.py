@@ -121,12 +121,15 @@ def parameter_list(name: str) -> str:
     return _FILE_HASH.sub("", _NOISE.sub("", name).removeprefix("void ").removeprefix(qualified(name)))
 
 
+def spellings(symbol: str) -> list[str]:
+    """Return each way to write a function's name. The last is the one that a report shortens."""
+    plain = _NOISE.sub("", demangle(symbol))
+    return list(dict.fromkeys([symbol, demangle(symbol), plain, _with_bare_arguments(plain)]))
+
+
 def matches(patterns: tuple[str, ...], symbol: str) -> bool:
-    """A pattern is part of the mangled or demangled name, where `*` and `?` are wildcards."""
+    """A pattern is part of any spelling of the name, where `*`, `…` and `?` are wildcards."""
     if not patterns:
         return True
-    spellings = [symbol, demangle(symbol), _NOISE.sub("", demangle(symbol))]
-    if any("<" in pattern for pattern in patterns):  # it may be a name as a report shortened it
-        spellings.append(_with_bare_arguments(spellings[-1]))
     globs = [f"*{pattern.replace('[', '[[]').replace('…', '*')}*" for pattern in patterns]
-    return any(fnmatch.fnmatchcase(name, glob) for name in spellings for glob in globs)
+    return any(fnmatch.fnmatchcase(name, glob) for name in spellings(symbol) for glob in globs)

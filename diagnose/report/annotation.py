@@ -8,7 +8,7 @@ from diagnose.engine.views import FunctionView
 from diagnose.model import keys
 from diagnose.model.finding import Finding
 from diagnose.model.phrases import count, listed
-from diagnose.report import diagnostic, wording
+from diagnose.report import diagnostic, diagnostic_text, wording
 from diagnose.report.page import CAUSE_STYLES, Page
 from diagnose.source.files import SourceFile
 
@@ -119,7 +119,7 @@ class Annotation:
             )
         for finding in findings.values():
             page.gap()
-            diagnostic.write(page, finding)
+            diagnostic_text.write(page, finding)
 
     @staticmethod
     def _heading(page: Page, file: str) -> None:
@@ -142,10 +142,10 @@ class Annotation:
     def _explanations(page: Page, line: Line | None) -> None:
         margin = (f"{_GUTTER[:-2]} | ", "bold blue")
         for label, _ in line.related.values() if line else ():
-            page.line(margin, (diagnostic.underline(label), "bold blue"))
+            page.line(margin, (diagnostic_text.underline(label), "bold blue"))
         for finding in line.blamed.values() if line else ():
-            if finding.location:
-                label = diagnostic.Label(finding.location, "^", wording.label(finding))
-                page.line(margin, (diagnostic.underline(label), f"bold {CAUSE_STYLES[finding.cause]}"))
-            diagnostic.headline(page, finding, _GUTTER + " ")
-            diagnostic.remarks(page, finding, _GUTTER + " ")
+            said = diagnostic.of(finding)
+            if said.primary:
+                page.line(margin, (diagnostic_text.underline(said.primary), f"bold {CAUSE_STYLES[finding.cause]}"))
+            diagnostic_text.headline(page, said, _GUTTER + " ")
+            diagnostic_text.remarks(page, said, _GUTTER + " ")

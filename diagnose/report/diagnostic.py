@@ -1,37 +1,75 @@
-"""One finding as a diagnostic in the manner of rustc, and one frame as a map."""
+"""What is said of a finding, a function or a whole report, in no particular format.
+
+The text, the page and the editor's hover each only lay this out, so whatever is added here shows in all three.
+"""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from diagnose.model.evidence import Location
-from diagnose.model.finding import Finding, FrameRange
-from diagnose.model.lazy import LazyModule
+from diagnose.model.finding import Finding
 from diagnose.model.phrases import count
-from diagnose.model.report import Function
-from diagnose.report import wording
-from diagnose.report.page import CAUSE_LETTERS, CAUSE_STYLES, Page, Piece, visible
+from diagnose.model.reasons.record import Cause
+from diagnose.model.report import Function, Module, Report
+from diagnose.model.trial import Advice
+from diagnose.report import frame_map, groups, summary, wording
 
-if TYPE_CHECKING:
-    from rich import cells
-else:
-    cells = LazyModule("rich.cells")
-
-_MARGIN = "bold blue"
-_MAP_WIDTH = 48
-_WIDEST_LINE = 160
-_MAP_ROWS = 12
-_MOST_RANGES = 3
+_DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context anyway
+_LONGEST_INSTRUCTION = 100
+_MOST_DIFF_LINES = 16
 
 
 class Label(NamedTuple):
+    """A place in the source, and what it has to do with the finding."""
+
     location: Location
-    mark: str
     text: str
+    is_primary: bool = False
 
 
-def ranges(parts: Sequence[FrameRange]) -> str:
-    shown = ", ".join(f"{part.start:#04x}..{part.end:#04x}" for part in parts[:_MOST_RANGES])
-    return f"{shown}, …" if len(parts) > _MOST_RANGES else shown
+@dataclass(frozen=True)
+class Remark:
+    """A `note` gives evidence. Only a `help` proposes a change."""
+
+    kind: Literal["note", "help"]
+    text: str
+    result: str | None = None  # what compiling the change showed
+    is_verified: bool = False
+    diff: Sequence[str] = ()  # the patch in a few lines, each opening with `-`, `+`, a space, or `@` for a place
+    patch: str | None = None  # whole, for `git apply`
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    cause: Cause
+    reason: str
+    status: str  # such as "new: " or "allowed: "
+    title: str
+    message: str
+    is_muted: bool  # harmless or allowed
+    labels: Sequence[Label]  # in reading order: the blamed file first, and each file from the top
+    instruction: str | None  # what is blamed, when no line is known
+    remarks: Sequence[Remark]
+
+    @property
+    def primary(self) -> Label | None:
+        return next((label for label in self.labels if label.is_primary), None)
+
+
+def of(finding: Finding, extra_notes: Sequence[str] = ()) -> Diagnostic:
+    notes = [Remark("note", note) for note in (*finding.notes, *extra_notes)]
+    return Diagnostic(
+        cause=finding.cause,
+        reason=finding.reason,
+        status=status(finding),
+        title=wording.title(finding),
+        message=finding.message,
+        is_muted=finding.harmless or finding.allowed,
+        labels=_labels(finding),
+        instruction=None if finding.location else _instruction(finding),
+        remarks=[*notes, *map(_help, finding.fixes)],
+    )
 
 
 def status(finding: Finding) -> str:
@@ -42,152 +80,101 @@ def status(finding: Finding) -> str:
 
 def related(finding: Finding) -> list[Label]:
     """Return the places that explain a finding, besides the blamed one."""
-    evidence, found = finding.evidence, []
-    if evidence.declaration:
-        found.append(Label(evidence.declaration, "-", f"{finding.bytes} B, frame {ranges(finding.frame_ranges)}"))
-    if evidence.pressure and evidence.pressure.set_at:
-        found.append(Label(evidence.pressure.set_at, "-", f"allows {evidence.pressure.limit} registers a thread"))
-    return found
-
-
-def headline(page: Page, finding: Finding, indent: str = "") -> None:
-    style = f"{'dim' if finding.harmless or finding.allowed else 'bold'} {CAUSE_STYLES.get(finding.cause, '')}"
-    page.line(
-        indent,
-        (status(finding), "bold"),
-        (wording.title(finding), style),
-        (f": {finding.message}", "bold"),
-        hang=len(indent) + 2,
-    )
-
-
-def write(page: Page, finding: Finding, *, verbose: bool = False, extra_notes: tuple[str, ...] = ()) -> None:
-    headline(page, finding)
-    location = finding.location
-    width = max(4, len(str(location.line)) + 1) if location else 4
-    if location:
-        page.line((" " * (width - 2) + "--> ", _MARGIN), f"{location.file}:{location.line}")
-        _snippets(page, finding, location, width)
-    elif finding.evidence.address is not None:
-        page.line(
-            ("  --> ", _MARGIN), f"/*{finding.evidence.address:04x}*/ {(finding.evidence.instruction or '')[:100]}"
-        )
-    remarks(page, finding, " " * (width - 1), extra_notes)
-    if verbose:
-        _evidence(page, finding, " " * (width - 1))
-
-
-def remarks(page: Page, finding: Finding, indent: str, extra_notes: tuple[str, ...] = ()) -> None:
-    def remark(kind: str, *pieces: Piece) -> None:
-        page.line(indent, ("= ", _MARGIN), (f"{kind}: ", "bold"), *pieces, hang=len(indent) + len(kind) + 4)
-
-    for note in (*finding.notes, *extra_notes):
-        remark("note", note)
-    for fix in finding.fixes:
-        remark("help", fix.summary, (f" [{fix.result}]" if fix.result else "", "green" if fix.verified else "dim"))
-    remark("more", f"why-local explain {finding.reason}")
-
-
-def _snippets(page: Page, finding: Finding, location: Location, width: int) -> None:
-    labels = [*related(finding), Label(location, "^", wording.label(finding))]
-    last: tuple[str, int] | None = None
-    for label in sorted(labels, key=lambda label: (label.location.file != location.file, label.location.line)):
-        at = label.location
-        if at.text is None or at.column is None:
-            continue
-        if at.file != (last[0] if last else location.file):
-            page.line((" " * (width - 2) + "::: ", _MARGIN), f"{at.file}:{at.line}")
-        # Generated code can have very long lines; show the part that is underlined.
-        first = max(0, at.column - _WIDEST_LINE // 2) if len(at.text) > _WIDEST_LINE else 0
-        if last != (at.file, at.line):
-            page.line((f"{at.line:>{width}} | ", _MARGIN), at.text[first : first + _WIDEST_LINE].expandtabs(4))
-        style = f"bold {CAUSE_STYLES.get(finding.cause, '')}" if label.mark == "^" else _MARGIN
-        page.line((" " * width + " | ", _MARGIN), (underline(label, first, _WIDEST_LINE), style))
-        last = at.file, at.line
-
-
-def underline(label: Label, first: int = 0, longest: int | None = None) -> str:
-    """Return the marks and the label that go under a line, of which `longest` characters from `first` are shown."""
-    at = label.location
-    text = (at.text or "")[first:][:longest]
-    before, through = (_display_width(text[: (column or 1) - 1 - first]) for column in (at.column, at.end_column))
-    return f"{' ' * before}{label.mark * max(1, through - before)} {label.text}"
-
-
-def _display_width(text: str) -> int:
-    shown = visible(text.expandtabs(4))
-    if shown.isascii():
-        return len(shown)
-
-    return cells.cell_len(shown)
-
-
-def _evidence(page: Page, finding: Finding, indent: str) -> None:
     evidence = finding.evidence
-    facts = [f"estimated cost {finding.cost:,g} stores a thread", f"fingerprint {finding.fingerprint}"]
-    if evidence.pressure:
-        facts.append("spills marked by the compiler" if evidence.pressure.marked else "spills inferred from the code")
-    if evidence.inline_chain:
-        facts.append("inlined: " + " <- ".join(wording.place(place, finding) for place in evidence.inline_chain))
-    page.line(indent, ("= ", _MARGIN), ("evidence: ", "bold"), "; ".join(facts), hang=len(indent) + 12)
-    for access in finding.accesses:
-        where = f"line {access.line}" if access.line else ""
-        loops = f"{count(access.loop_depth, 'loop')} deep" if access.loop_depth else ""
-        runs = f"ran {access.executed:,}x" if access.executed is not None else ""
-        details = ", ".join(filter(None, (access.role, where, loops, runs)))
-        page.line(
-            indent,
-            (f"  /*{access.address:04x}*/ ", "dim"),
-            access.instruction.ljust(40),
-            (f" {details}", "dim"),
-        )
+    labels = []
+    if evidence.declaration:
+        labels.append(Label(evidence.declaration, f"{finding.bytes} B, frame {frame_map.ranges(finding.frame_ranges)}"))
+    if evidence.pressure and evidence.pressure.set_at:
+        labels.append(Label(evidence.pressure.set_at, f"allows {evidence.pressure.limit} registers a thread"))
+    return labels
 
 
-def frame_parts(function: Function, frame: FrameRange) -> list[tuple[int, int, Finding | None]]:
-    """Return every byte of a frame, in order, with the finding that it belongs to or None for padding."""
-    owned = [
-        (part.start, part.end, f) for f in function.findings for part in f.frame_ranges if part.frame == frame.frame
+def _labels(finding: Finding) -> list[Label]:
+    blamed = finding.location
+    if not blamed:
+        return []
+
+    def reading_order(label: Label) -> tuple[bool, str, int]:
+        return label.location.file != blamed.file, label.location.file, label.location.line
+
+    return sorted([*related(finding), Label(blamed, wording.label(finding), is_primary=True)], key=reading_order)
+
+
+def _instruction(finding: Finding) -> str | None:
+    evidence = finding.evidence
+    if evidence.address is None:
+        return None
+    return f"/*{evidence.address:04x}*/ {(evidence.instruction or '')[:_LONGEST_INSTRUCTION]}"
+
+
+def _help(fix: Advice) -> Remark:
+    patch = fix.patch if fix.verified else None
+    return Remark("help", fix.summary, fix.result, bool(fix.verified), _changed_lines(patch or ""), patch)
+
+
+def _changed_lines(patch: str) -> list[str]:
+    """Return a unified diff without its context, each stretch of changes under the place where it starts."""
+    lines: list[str] = []
+    file = ""
+    number = 0  # of the next line of the old file; 0 outside a hunk
+    follows_change = False
+    for line in patch.replace("\r\n", "\n").split("\n"):
+        if line.startswith("diff "):
+            number = 0
+        elif not number and line.startswith("--- "):
+            file = line.strip().rpartition("/")[2]
+        elif line.startswith("@@ "):
+            number = max(1, int(line.split()[1].removeprefix("-").partition(",")[0]))
+            follows_change = False
+        elif number and line.startswith(("-", "+")):
+            if not follows_change:
+                lines.append(f"@ {file}:{number}")
+            lines.append(f"{line[0]} {line[1:].expandtabs(4)}")
+            follows_change = True
+            if line.startswith("-"):
+                number += 1
+        elif number and line.startswith(" "):
+            number += 1
+            follows_change = False
+    if len(lines) > _MOST_DIFF_LINES:
+        return [*lines[: _MOST_DIFF_LINES - 1], f"@ and {len(lines) - _MOST_DIFF_LINES + 1} more lines"]
+    return lines
+
+
+def heading(module: Module, function: Function) -> str:
+    return f"{groups.short_name(module, function)} ({module.arch or 'unknown architecture'})"
+
+
+def vitals(function: Function) -> str:
+    accesses = sum(not access.is_shared for finding in function.findings for access in finding.accesses)
+    parts = [
+        f"{function.frame_bytes} B frame",
+        f"{function.registers} registers",
+        count(accesses, "local access", "local accesses"),
     ]
-    parts: list[tuple[int, int, Finding | None]] = []
-    at = 0
-    for start, end, finding in sorted(owned, key=lambda part: part[:2]):
-        if start > at:
-            parts.append((at, start, None))
-        if end > at:
-            parts.append((max(at, start), end, finding))
-            at = end
-    return parts + ([(at, frame.end, None)] if at < frame.end else [])
+    if function.unbounded_stack:
+        parts.append("unbounded stack")
+    if function.spill_store_bytes or function.spill_load_bytes:
+        parts.append(f"{function.spill_store_bytes} B spill stores, {function.spill_load_bytes} B spill loads")
+    return ", ".join([*parts, count(len(function.findings), "cause")])
 
 
-def frame_map(page: Page, function: Function) -> None:
-    for frame in function.frames:
-        parts = frame_parts(function, frame)
-        bar: list[Piece] = []
-        for start, end, finding in parts:
-            width = round(end * _MAP_WIDTH / frame.end) - round(start * _MAP_WIDTH / frame.end)
-            bar.append(
-                (CAUSE_LETTERS[finding.cause] * max(1, width), CAUSE_STYLES[finding.cause])
-                if finding
-                else ("." * width, "dim")
-            )
-        page.line(
-            ("frame" + (f" of {frame.frame}" if function.frames[1:] or not function.frame_bytes else ""), "bold"),
-            " [",
-            *bar,
-            f"] {frame.end} B",
-        )
-        owners = list({id(finding): finding for _, _, finding in parts if finding}.values())
-        for finding in owners[:_MAP_ROWS]:
-            own = [part for part in finding.frame_ranges if part.frame == frame.frame]
-            name = f" `{finding.variable}`" if finding.variable else ""
-            key = (CAUSE_LETTERS[finding.cause], CAUSE_STYLES[finding.cause])
-            page.line(
-                "  ",
-                key,
-                f" {sum(p.end - p.start for p in own):>6} B  {wording.title(finding)}{name}",
-                (f"  {ranges(own)}", "dim"),
-            )
-        if owners[_MAP_ROWS:]:
-            page.line((f"    and {len(owners) - _MAP_ROWS} more", "dim"))
-        if padding := sum(end - start for start, end, finding in parts if not finding):
-            page.line((f"  . {padding:>6} B  padding", "dim"))
+def on_function(module: Module, function: Function) -> list[Remark]:
+    notes = list(function.notes)
+    if (function.stack_bytes or function.frame_bytes) > _DEFAULT_STACK_LIMIT:
+        notes.append(summary.reserved_memory(module, function))
+    return [Remark("note", note) for note in notes]
+
+
+def on_report(report: Report) -> list[Remark]:
+    notes = dict.fromkeys(note for module in report.modules for note in module.notes)
+    return [Remark("note", note) for note in notes]
+
+
+def against_baseline(report: Report) -> str:
+    """Say how many findings a baseline hides, or nothing if it hides none."""
+    known = len({finding.fingerprint for finding in report.findings if finding.is_known})
+    if not known:
+        return ""
+    words = f"{count(known, 'finding is', 'findings are')} in the baseline"
+    return words if any(map(groups.is_shown, report.findings)) else f"nothing new; {words}"

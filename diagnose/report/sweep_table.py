@@ -4,7 +4,7 @@ import itertools
 
 from diagnose.model.phrases import listed
 from diagnose.model.report import Function, Module
-from diagnose.report import text
+from diagnose.report import diagnostic
 from diagnose.report.page import Page, Piece
 
 _SPILL_BAR, _BLOCK_BAR = 24, 12
@@ -17,7 +17,7 @@ def _bar(value: int, most: int, width: int, style: str) -> Piece:
 def write(page: Page, module: Module, function: Function) -> None:
     page.gap()
     page.line(
-        (text.heading(module, function), "bold"),
+        (diagnostic.heading(module, function), "bold"),
         f": blocks of {function.sweep_threads} threads; built with {function.registers} registers",
     )
     most_spilled = max(point.spill_store_bytes + point.spill_load_bytes for point in function.sweep)

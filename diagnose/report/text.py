@@ -1,14 +1,13 @@
 """The default report: each function with its diagnostics, or for many functions a summary and the worst findings."""
 
-from diagnose.model.phrases import count, listed
+from diagnose.model.phrases import listed
 from diagnose.model.report import Function, Module, Report
-from diagnose.report import autotuning, diagnostic, groups, summary
+from diagnose.report import autotuning, diagnostic, diagnostic_text, frame_map, groups, summary
 from diagnose.report.page import Page
 
 DEFAULT_TOP = 10
 _MOST_IN_FULL = 6  # functions with findings, before a summary takes over
 _MOST_CLEAN_LINES = 20
-_DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context anyway
 
 
 def render(report: Report, *, verbose: bool = False, top: int | None = None) -> Page:
@@ -26,30 +25,12 @@ def render(report: Report, *, verbose: bool = False, top: int | None = None) -> 
         for builds in shown:
             _in_full(page, builds, verbose, with_place=several)
     page.gap()
-    if known := len({finding.fingerprint for finding in report.findings if finding.is_known}):
-        page.line(("" if shown else "nothing new; ") + f"{count(known, 'finding is', 'findings are')} in the baseline")
-    for note in dict.fromkeys(note for module in report.modules for note in module.notes):
-        page.line(("note: ", "bold"), note, hang=6)
+    if known := diagnostic.against_baseline(report):
+        page.line(known)
+    for remark in diagnostic.on_report(report):
+        diagnostic_text.remark(page, remark)
     page.trim()
     return page
-
-
-def heading(module: Module, function: Function) -> str:
-    return f"{groups.short_name(module, function)} ({module.arch or 'unknown architecture'})"
-
-
-def vitals(function: Function) -> str:
-    accesses = sum(not access.is_shared for finding in function.findings for access in finding.accesses)
-    parts = [
-        f"{function.frame_bytes} B frame",
-        f"{function.registers} registers",
-        count(accesses, "local access", "local accesses"),
-    ]
-    if function.unbounded_stack:
-        parts.append("unbounded stack")
-    if function.spill_store_bytes or function.spill_load_bytes:
-        parts.append(f"{function.spill_store_bytes} B spill stores, {function.spill_load_bytes} B spill loads")
-    return ", ".join([*parts, count(len(function.findings), "cause")])
 
 
 def _clean(page: Page, report: Report, tabled: set[int]) -> None:
@@ -65,13 +46,17 @@ def _clean(page: Page, report: Report, tabled: set[int]) -> None:
     for module, function in clean.values():
         registers = f", {function.registers} registers" if function.registers else ""
         callees = f"; its callees take {function.stack_bytes} B of stack" if function.stack_bytes else ""
-        page.line((heading(module, function), "bold"), ": ", ("no local memory", "green"), registers, callees)
+        page.line(
+            (diagnostic.heading(module, function), "bold"), ": ", ("no local memory", "green"), registers, callees
+        )
 
 
 def _open(page: Page, module: Module, function: Function, *, with_place: bool) -> None:
     place = f"  in {module.name}" if with_place and not function.configuration else ""
     page.gap()
-    page.line((heading(module, function), "bold"), f": {vitals(function)}", (place, "dim"), hang=2)
+    page.line(
+        (diagnostic.heading(module, function), "bold"), f": {diagnostic.vitals(function)}", (place, "dim"), hang=2
+    )
     if function.configuration:
         page.line((f"  with {autotuning.described(function)}", "dim"), hang=4)
 
@@ -81,18 +66,15 @@ def _in_full(page: Page, builds: list[tuple[Module, Function]], verbose: bool, *
     _open(page, module, function, with_place=with_place)
     for finding in filter(groups.is_shown, function.findings):
         page.gap()
-        diagnostic.write(page, finding, verbose=verbose)
+        diagnostic_text.write(page, finding, verbose=verbose)
     page.gap()
-    diagnostic.frame_map(page, function)
-    notes = list(function.notes)
-    if (function.stack_bytes or function.frame_bytes) > _DEFAULT_STACK_LIMIT:
-        notes.append(summary.reserved_memory(module, function))
-    if others := {
-        other.arch: f"{other.arch} ({f.frame_bytes} B frame)" for other, f in builds if other.arch != module.arch
-    }:
-        notes.append(f"the same causes show on {listed(list(others.values()))}; choose one with --arch")
-    for note in notes:
-        page.line(("note: ", "bold"), note, hang=6)
+    frame_map.write(page, function)
+    for remark in diagnostic.on_function(module, function):
+        diagnostic_text.remark(page, remark)
+    others = {other.arch: f"{other.arch} ({f.frame_bytes} B frame)" for other, f in builds if other.arch != module.arch}
+    if others:
+        note = f"the same causes show on {listed(list(others.values()))}; choose one with --arch"
+        diagnostic_text.remark(page, diagnostic.Remark("note", note))
 
 
 def _ranked(page: Page, report: Report, verbose: bool, top: int) -> None:
@@ -102,7 +84,7 @@ def _ranked(page: Page, report: Report, verbose: bool, top: int) -> None:
         module, function, finding = group.worst
         _open(page, module, function, with_place=False)
         spread = (f"the worst of {group.spread}",) if group.spread else ()
-        diagnostic.write(page, finding, verbose=verbose, extra_notes=spread)
+        diagnostic_text.write(page, finding, verbose=verbose, extra_notes=spread)
     page.gap()
     shown = f"the top {top} of {len(ranked):,}" if 0 < top < len(ranked) else f"all {len(ranked):,}"
     page.line(

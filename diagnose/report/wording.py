@@ -139,7 +139,11 @@ def index_origin(finding: Finding) -> str:
 
 def place(location: Location, finding: Finding) -> str:
     """Return `line 8`, with the file's name if it is not the finding's own."""
-    if finding.location and finding.location.file == location.file:
+    return _place_from(location, finding.location)
+
+
+def _place_from(location: Location, seen_from: Location | None) -> str:
+    if seen_from and seen_from.file == location.file:
         return f"line {location.line}"
     return f"{location.file.rpartition('/')[2]}:{location.line}"
 
@@ -213,11 +217,12 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
         yield f"ignore this: {_COLD[evidence.cold]}"
 
 
-def _values(groups: Sequence[LiveValues], finding: Finding) -> str:
+def holders(groups: Sequence[LiveValues], seen_from: Location | None) -> str:
+    """Say what some registers hold."""
     totals: dict[str, int] = {}
     for group in groups:
         kind = next((kind for kind, opcodes in _MAKERS.items() if group.made_by in opcodes), "other")
-        key = f"from {place(group.location, finding)}" if group.location else kind
+        key = f"from {_place_from(group.location, seen_from)}" if group.location else kind
         totals[key] = totals.get(key, 0) + group.registers
     return ", ".join(f"{n} {key}" for key, n in sorted(totals.items(), key=lambda pair: -pair[1])[:4])
 
@@ -232,9 +237,9 @@ def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) ->
         yield f"up to {function.register_cap} registers were allowed; ptxas preferred more threads to fewer spills"
     if pressure.live:
         where = "" if finding.location and finding.cause == "spill" else f" at {pressure.peak_address:#06x}"
-        yield f"of {pressure.peak} registers live at the peak{where}: {_values(pressure.live, finding)}"
+        yield f"of {pressure.peak} registers live at the peak{where}: {holders(pressure.live, finding.location)}"
     if pressure.spilled:
-        yield f"among the spilled registers: {_values(pressure.spilled, finding)}"
+        yield f"among the spilled registers: {holders(pressure.spilled, finding.location)}"
     if pressure.peak < pressure.limit - 2:
         reasons = ["it is counted after spilling", "ptxas reserves 2", *(_CONSTRAINTS[c] for c in pressure.constraints)]
         yield f"the peak is below the limit of {pressure.limit} because {listed(reasons)}"
