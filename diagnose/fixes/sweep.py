@@ -11,7 +11,6 @@ from diagnose.model.report import Function
 from diagnose.model.trial import SweepPoint
 from diagnose.toolchain import architectures, parallel
 
-SMALLEST_CAP = 24  # ptxas raises lower ones to this
 _TRADES = 2  # spilling settings worth timing beside the best that does not spill
 
 
@@ -25,7 +24,11 @@ def swept(unit: Unit, function: Function, threads: int | None, dynamic_shared: i
         raise InputError("it divides its registers with setmaxnreg, so no one cap applies; use --verify")
     text = ptx_edits.without_limits(assembler.function)  # launch bounds would overrule the cap
     arch = assembler.arch
-    caps = [cap for cap in architectures.caps_above(SMALLEST_CAP - 1) if architectures.blocks_per_sm(arch, cap, size)]
+    caps = [
+        cap
+        for cap in architectures.caps_above(architectures.SMALLEST_CAP - 1)
+        if architectures.blocks_per_sm(arch, cap, size)
+    ]
 
     def point(cap: int) -> SweepPoint:
         built = assembler.assemble(Variant(text, cap_by_flag=cap)).outcome

@@ -58,6 +58,7 @@ class LiveValues:
     registers: int
     made_by: str  # an opcode, or "argument"
     location: Location | None
+    variable: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Pressure:
     blocks: int | None = None
     set_by: Limiter | None = None
     set_at: Location | None = None
+    overruled: int | None = None  # the blocks or registers that were asked for, if ptxas did not go by them
+    unrolled_loop: Location | None = None  # whose copies are alive together at the peak
     live: Sequence[LiveValues] = field(default_factory=list)
     spilled: Sequence[LiveValues] = field(default_factory=list)
     constraints: Sequence[Literal["calls", "alignment"]] = field(default_factory=list)  # keep the peak below the limit

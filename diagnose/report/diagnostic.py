@@ -86,6 +86,8 @@ def related(finding: Finding) -> list[Label]:
         labels.append(Label(evidence.declaration, f"{finding.bytes} B, frame {frame_map.ranges(finding.frame_ranges)}"))
     if evidence.pressure and evidence.pressure.set_at:
         labels.append(Label(evidence.pressure.set_at, f"allows {evidence.pressure.limit} registers a thread"))
+    if evidence.pressure and evidence.pressure.unrolled_loop:
+        labels.append(Label(evidence.pressure.unrolled_loop, "unrolled, so several passes can be alive at once"))
     return labels
 
 

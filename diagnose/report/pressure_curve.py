@@ -5,9 +5,8 @@ import itertools
 from collections import defaultdict
 from typing import NamedTuple
 
-from diagnose.analysis import pressure
-from diagnose.analysis.stack_use import StackUse
-from diagnose.causes import spills
+from diagnose.analysis import pressure, role_budgets
+from diagnose.causes import live_values
 from diagnose.engine.views import FunctionView
 from diagnose.report import wording
 
@@ -40,7 +39,7 @@ class Curve(NamedTuple):
 
 def of(view: FunctionView) -> Curve:
     live = pressure.curve(view.code)[: pressure.last_instruction(view.code)]
-    budgets = pressure.role_budgets(view.code)[: len(live)]
+    budgets = role_budgets.by_instruction(view.code)[: len(live)]
     roles: dict[int | None, list[int]] = defaultdict(list)
     for index, budget in enumerate(budgets):
         roles[budget].append(index)
@@ -68,7 +67,7 @@ def _peak(view: FunctionView, live: list[int], indices: list[int], budget: int |
     at = max((index for index in indices if live[index] == highest), key=nearness)
     summary = f"peak: {highest} of {budget or view.code.registers} at {_place(view, at)}"
     details = []
-    if holders := spills.live_values(StackUse(view.code), view.source, at):
+    if holders := live_values.live_at(view.code, view.source, at):
         details.append(wording.holders(holders, view.source.location(at)))
     routine = view.code.flow.routine_at(at)
     if not routine.is_own:

@@ -1,6 +1,7 @@
 """A finding's headline and notes. The headline stands alone; a note gives evidence and never proposes a change."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -66,6 +67,7 @@ _MAKERS = {
     "copied or constant": ("MOV", "CS2R"),
     "argument": ("argument",),
 }
+_MOST_VALUES = 4
 _CONSTRAINTS = {
     "calls": "a call needs registers of its own",
     "alignment": "wide values need aligned neighbouring registers",
@@ -139,11 +141,11 @@ def index_origin(finding: Finding) -> str:
 
 def place(location: Location, finding: Finding) -> str:
     """Return `line 8`, with the file's name if it is not the finding's own."""
-    return _place_from(location, finding.location)
+    return _line(location, finding.location)
 
 
-def _place_from(location: Location, seen_from: Location | None) -> str:
-    if seen_from and seen_from.file == location.file:
+def _line(location: Location, home: Location | None) -> str:
+    if home and home.file == location.file:
         return f"line {location.line}"
     return f"{location.file.rpartition('/')[2]}:{location.line}"
 
@@ -217,14 +219,18 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
         yield f"ignore this: {_COLD[evidence.cold]}"
 
 
-def holders(groups: Sequence[LiveValues], seen_from: Location | None) -> str:
-    """Say what some registers hold."""
-    totals: dict[str, int] = {}
+def holders(groups: Sequence[LiveValues], home: Location | None) -> str:
+    """Return ``39 hold `sums`, 4 from line 12``. Lines in the file of `home` go without its name."""
+    totals = Counter[str]()
     for group in groups:
-        kind = next((kind for kind, opcodes in _MAKERS.items() if group.made_by in opcodes), "other")
-        key = f"from {_place_from(group.location, seen_from)}" if group.location else kind
-        totals[key] = totals.get(key, 0) + group.registers
-    return ", ".join(f"{n} {key}" for key, n in sorted(totals.items(), key=lambda pair: -pair[1])[:4])
+        if group.variable:
+            words = f"{'holds' if group.registers == 1 else 'hold'} `{group.variable}`"
+        elif group.location:
+            words = f"from {_line(group.location, home)}"
+        else:
+            words = next((kind for kind, opcodes in _MAKERS.items() if group.made_by in opcodes), "other")
+        totals[words] += group.registers
+    return ", ".join(f"{registers} {words}" for words, registers in totals.most_common(_MOST_VALUES))
 
 
 def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) -> Iterator[str]:
@@ -235,6 +241,10 @@ def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) ->
         yield f"the limit of {pressure.limit} comes from `{pressure.set_by}`"
     elif finding.has_reason(COMPILER_CHOICE):
         yield f"up to {function.register_cap} registers were allowed; ptxas preferred more threads to fewer spills"
+    if pressure.overruled and pressure.blocks:
+        yield f"ptxas ignored the request for {pressure.overruled} blocks, which cannot fit an SM"
+    elif pressure.overruled:
+        yield f"ptxas applied {pressure.limit} in place of the {pressure.overruled} registers that were asked for"
     if pressure.live:
         where = "" if finding.location and finding.cause == "spill" else f" at {pressure.peak_address:#06x}"
         yield f"of {pressure.peak} registers live at the peak{where}: {holders(pressure.live, finding.location)}"

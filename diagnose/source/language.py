@@ -42,6 +42,12 @@ class Variable(NamedTuple):
     indexed_in: str | None = None  # the function that the access is in, when that is not the variable's own
 
 
+class SourceLoop(NamedTuple):
+    heading: Span
+    indexes_local: bool  # by its counter, so it has to be unrolled if that array is to stay in registers
+    asks_to_unroll: bool = False
+
+
 class VariableFinder:
     """Names the variables behind some lines, following them from file to file."""
 
@@ -72,6 +78,14 @@ class Outline:
     def definition_of(self, name: str, near: int) -> Span | None:
         """Return the heading of the function of this name. Of several, it is the one around line `near`."""
         return None
+
+    def assigned_on(self, line: int) -> str | None:
+        """Return the one local variable that a line sets."""
+        return None
+
+    def source_loops(self, line: int) -> list[SourceLoop]:
+        """Return the loops that hold a line, outermost first."""
+        return []
 
     def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
         """Return what sets this register limit for the kernel whose code opens at line `opening`."""

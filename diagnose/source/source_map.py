@@ -9,7 +9,7 @@ from diagnose.model import names
 from diagnose.model.evidence import Limiter, Location
 from diagnose.sass.listing import Position
 from diagnose.source import languages, staleness
-from diagnose.source.language import Outline, Use, Variable, VariableFinder
+from diagnose.source.language import Outline, SourceLoop, Use, Variable, VariableFinder
 from diagnose.source.sources import Sources, is_toolkit_header
 
 _MOST_LINES = 24  # that are searched for a variable's name
@@ -24,6 +24,7 @@ class SourceMap:
         self.language = languages.of(code)
         self.has_lines = any(code.section.positions)
         self._users: dict[Position, tuple[str, int]] = {}
+        self._assigned: dict[tuple[str, int], str | None] = {}
         for recorded in staleness.stale_files(code, sources, self.language):
             sources.stale.add(recorded)
 
@@ -63,6 +64,24 @@ class SourceMap:
         outline = self._outline(recorded)
         span = outline.definition_of(names.own_name(name), line) if outline else None
         return self.sources.location_of(recorded, span) if span else None
+
+    def assigned_by(self, index: int) -> str | None:
+        """Return the variable that the user's line of an instruction sets."""
+        place = self.users_line(index)
+        if place is None or self.is_library(place[0]):
+            return None
+        if place not in self._assigned:
+            outline = self._outline(place[0])
+            self._assigned[place] = outline.assigned_on(place[1]) if outline else None
+        return self._assigned[place]
+
+    def loops_around(self, index: int) -> list[tuple[str, SourceLoop]]:
+        """Return the source loops along an instruction's inline chain, outermost first, each with its file."""
+        found = []
+        for recorded, line in reversed(self._code.position(index)):
+            if not self.is_library(recorded) and (outline := self._outline(recorded)):
+                found += [(recorded, loop) for loop in outline.source_loops(line)]
+        return found
 
     def limit(self, limiter: Limiter) -> Location | None:
         """Find what sets a register limit in the kernel's heading."""

@@ -10,6 +10,7 @@ OLDEST_IN_CUDA_13 = 75
 _WITH_NEW_INSTRUCTIONS = ("sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120a")
 DEFAULT = "sm_90"
 MAX_REGISTERS = 255
+SMALLEST_CAP = 24  # ptxas raises lower ones to this
 REGISTER_FILE = 65536
 REGISTER_STEP = 8  # a warp's registers are allocated 256 at a time
 SCHEDULERS = 4  # each owns a quarter of the register file

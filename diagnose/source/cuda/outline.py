@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -9,11 +10,12 @@ from tree_sitter import Node
 from diagnose.analysis.code import AnalysedCode
 from diagnose.model import names
 from diagnose.model.evidence import Limiter
-from diagnose.source.cuda import syntax
+from diagnose.source.cuda import statements, syntax
 from diagnose.source.files import SourceFile, Span
-from diagnose.source.language import Outline
+from diagnose.source.language import Outline, SourceLoop
 
 _HEADING_LINES = 4
+_UNROLL = re.compile(r"\s*#\s*pragma\s+unroll\b(?![\s(]*1\b)")
 _SPELLINGS: dict[Limiter, str] = {
     "__launch_bounds__": r"(?:__launch_bounds__|\w*LAUNCH_BOUNDS\w*)",
     "__maxnreg__": "__maxnreg__",
@@ -55,6 +57,21 @@ class CudaOutline(Outline):
         around = [node for node in found if _holds_line(node, near)] or found
         declarator = around[0].child_by_field_name("declarator") if len(around) == 1 else None
         return self.span_of(declarator) if declarator else None
+
+    def assigned_on(self, line: int) -> str | None:
+        return statements.assigned_on(self.tree, line)
+
+    def source_loops(self, line: int) -> list[SourceLoop]:
+        found = []
+        for loop in statements.loops_around(self.tree, line):
+            heading = self.span_of(loop)
+            asks_to_unroll = any(_UNROLL.match(text) for text in self._directives_above(heading.line))
+            found.append(SourceLoop(heading, statements.indexes_local(self.tree, loop), asks_to_unroll))
+        return found
+
+    def _directives_above(self, line: int) -> Iterator[str]:
+        while (text := self.file.line(line := line - 1)).lstrip().startswith("#"):
+            yield text
 
     def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
         if limiter not in _SPELLINGS:
