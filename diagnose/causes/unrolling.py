@@ -21,7 +21,7 @@ def loop_behind(code: AnalysedCode, source: SourceMap, peak_at: int) -> Location
         return None  # a loop of the code has no counterpart, so any of these may be it
     for (file, loop), left in zip(around, matches, strict=True):
         # Asked to unroll a long loop, the compiler unrolls as much of it as it will bear.
-        is_unrolled = left is None or (loop.asks_to_unroll and values.count_of(code.flow, left).trips is not None)
+        is_unrolled = left is None or (loop.asks_to_unroll and abs(values.count_of(code.flow, left).step) > 1)
         if is_unrolled and not loop.indexes_local:
             return source.sources.location_of(file, loop.heading)
     return None
