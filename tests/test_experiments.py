@@ -39,7 +39,7 @@ def verified(path):
 @pytest.mark.parametrize(
     ("name", "arch", "flags", "proved"),
     [
-        ("checked_gemm", "sm_90", (), ["-DNDEBUG", "__trap()"]),
+        ("checked_gemm", "sm_90", (), ["without the asserts", "__trap()"]),
         ("bounded_tile", "sm_90", (), ["__launch_bounds__(256, 2)"]),
         ("capped_by_flag", "sm_90", ("-maxrregcount=32",), ["-maxrregcount=48"]),
         ("innocent_assert", "sm_90", (), ["__launch_bounds__(256, 2)"]),
@@ -57,7 +57,7 @@ def test_fixes_are_proved_from_the_cubin_alone(name, arch, flags, proved):
 
 def test_an_innocent_assert_is_cleared_and_bars_shared_spilling():
     fixes = verified(cubin(CASES / "innocent_assert.cu"))
-    assert fixes["build without the asserts (`-DNDEBUG`)"].verified is False
+    assert fixes["build without the asserts"].verified is False
     assert "from 4 to 2 blocks an SM" in next(iter(fixes.values())).result
     assert not any("smem" in summary for summary in fixes)
 
@@ -101,9 +101,9 @@ def test_the_patch_applies_and_cures(name):
         .rstrip()
         .encode()
     )
-    text = why_local(source, "--patch", "fix.diff").stdout
+    text = why_local(source, "--patch", "fix.diff", "--unsafe-fixes").stdout
     assert "[verified: " in text
-    assert ("changes meaning" in text) == (name == "window_mean")
+    assert ("unsafe: " in text) == (name == "window_mean")
     assert source.read_bytes() == before
     git("apply", "fix.diff")
     assert diagnose.diagnose(source).findings == []

@@ -86,6 +86,10 @@ class Toolchain(NamedTuple):
     options: tuple[str, ...] = ()
     debug: bool = False
 
+    @property
+    def is_separate(self) -> bool:
+        return "-c" in self.options or "--compile-only" in self.options
+
 
 def _moves_stack(raw: bytes) -> bool:
     starts = (found.start() * INSTRUCTION_BYTES for found in re.finditer(b"\x01", raw[2::INSTRUCTION_BYTES]))

@@ -1,5 +1,6 @@
 """Find a function in PTX text, and read its directives and its objects in local memory."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -23,6 +24,14 @@ class PtxFunction(NamedTuple):
     body: int  # of the opening brace
     end: int
     is_kernel: bool
+
+    @property
+    def uses_dynamic_shared(self) -> bool:
+        """A function that it calls is taken to use whatever the module declares."""
+        body = self.text[self.body : self.end]
+        calls = re.findall(r"\bcall[.\s][^;]*", body)
+        calls_own_code = any("__assertfail" not in call and "vprintf" not in call for call in calls)
+        return any(calls_own_code or name in body for name in _dynamic_shared_arrays(self.text))
 
     def directive(self, name: str) -> int | None:
         match = re.search(rf"\.{name}\s+(\d+)", self.text[self.start : self.body])
@@ -52,6 +61,11 @@ class PtxFunction(NamedTuple):
             total += max(4, int(bits) // 8 * int(count or 1))
             largest = max(largest, total)
         return largest
+
+
+@functools.lru_cache(maxsize=4)
+def _dynamic_shared_arrays(module: str) -> list[str]:
+    return re.findall(r"\.extern\s+\.shared[^;]*?([\w$]+)\s*\[\s*\]", module)
 
 
 def find_function(modules: list[str], symbol: str) -> PtxFunction | None:

@@ -1,6 +1,7 @@
 """`why-local INPUT...`: diagnose, and gate if asked."""
 
 import argparse
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,8 @@ from diagnose.model import reasons
 from diagnose.model.lazy import LazyModule
 from diagnose.model.phrases import count
 from diagnose.model.report import Function, Report
+from diagnose.model.trial import Patch
+from diagnose.report import trial_results
 
 if TYPE_CHECKING:
     from diagnose.compare import comparison
@@ -75,7 +78,8 @@ def add_options(parser: Parser) -> None:
     add_input_options(parser)
     add = parser.add_argument_group("proving and measuring").add_argument
     add("--verify", action="store_true", help="compile each fix on a copy, and report what it did")
-    add("--patch", type=Path, metavar="FILE", help="write the verified source fixes as a diff (implies --verify)")
+    add("--patch", type=Path, metavar="FILE", help="write the safe, verified fixes as a diff (implies --verify)")
+    add("--unsafe-fixes", action="store_true", help="let --patch hold fixes that may change what the program does")
     add(
         "--verify-timeout",
         type=positive,
@@ -112,7 +116,9 @@ class Request:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
         shows_code = arguments.format == "html" or arguments.profile is not None
-        self.options = options_from(arguments)._replace(verify_timeout=arguments.verify_timeout, shows_code=shows_code)
+        self.options = options_from(arguments)._replace(
+            verify_timeout=arguments.verify_timeout, unsafe_fixes=arguments.unsafe_fixes, shows_code=shows_code
+        )
         self.causes = reasons.checked_names(arguments.cause or (), "--cause")
         self.fail_on = reasons.checked_names(arguments.fail_on or (), "--fail-on")
         # Writing a JSON report over the baseline is how one accepts what is there now.
@@ -138,8 +144,10 @@ class Request:
         if self.causes:
             report = _with_only(report, self.causes)
         if arguments.verify or arguments.patch:
-            report, patch = verification.verified(result._replace(report=report), self.options)
-            _write_patch(patch, arguments.patch)
+            with console.progress_bar("verifying") as update:
+                report, patch = verification.verified(result._replace(report=report), self.options, update)
+            if arguments.patch:
+                _write_patch(patch, arguments.patch, report)
 
         if arguments.output and unread and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
             console.say(f"{arguments.output} was left as it was, because an input could not be analysed")
@@ -164,12 +172,17 @@ def _with_only(report: Report, causes: tuple[str, ...]) -> Report:
     return kept if kept.functions else kept.with_note(f"no finding has the cause or reason {' or '.join(causes)}")
 
 
-def _write_patch(patch: str, path: Path | None) -> None:
-    if path and patch:
-        output.emit(patch, path)
-        console.say(f"wrote {path}; review it, then run `git apply` on it")
-    elif path:
-        console.say(f"no source fix was verified, so {path} was not written")
+def _write_patch(patch: Patch, path: Path, report: Report) -> None:
+    if patch.diff:
+        output.emit(patch.diff, path)
+        command = shlex.join(["git", "-C", str(patch.root), "apply", str(path.absolute())])
+        console.say(f"wrote {path}; review it, then run `{command}`")
+        console.say(trial_results.totals(patch))
+    else:
+        console.say(f"no source fix is both safe and likely to gain, so {path} was not written")
+    unpatched = [finding for finding in report.findings if not any(fix.in_patch for fix in finding.fixes)]
+    if unsafe := {fix.patch for finding in unpatched for fix in finding.fixes if fix.risk and not fix.doubt}:
+        console.say(f"{count(len(unsafe), 'unsafe fix', 'unsafe fixes')} left out; --unsafe-fixes takes them too")
 
 
 def _unread_inputs(report: Report) -> set[str]:

@@ -8,9 +8,9 @@ from diagnose.model.errors import DiagnoseError, InputError
 from diagnose.model.report import Function, Module
 from diagnose.report import groups, json_report, sweep_table
 from diagnose.report.page import Page
+from diagnose.toolchain.architectures import LARGEST_BLOCK
 
 _MOST_KERNELS = 16
-_LARGEST_BLOCK = 1024
 
 
 def run(words: list[str]) -> int:
@@ -21,8 +21,8 @@ def run(words: list[str]) -> int:
     add_output_options(parser, ("text", "json"))
     add_input_options(parser)
     arguments = parser.parse(words)
-    if (arguments.threads or 0) > _LARGEST_BLOCK:
-        parser.error(f"a block has at most {_LARGEST_BLOCK} threads")
+    if (arguments.threads or 0) > LARGEST_BLOCK:
+        parser.error(f"a block has at most {LARGEST_BLOCK} threads")
     options = options_from(arguments)
     output.check_destination(arguments.output, [arguments.input])
     result = worded(diagnosed([arguments.input], options))

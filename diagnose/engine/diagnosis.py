@@ -32,6 +32,8 @@ def diagnosed(code: AnalysedCode, sources: Sources, trials: SuspectTrials | None
         function,
         findings=findings,
         language=source.language.name,
+        has_dynamic_shared=code.context.ptx is not None and code.context.ptx.uses_dynamic_shared,
+        is_separate=code.context.toolchain.is_separate,
         unbounded_stack=function.unbounded_stack or any(finding.has_reason(RECURSION) for finding in findings),
         notes=[*function.notes, *(trials.notes_on(function.symbol) if trials else ())],
     )

@@ -56,5 +56,6 @@ def entry_for(facts: FunctionFacts) -> Function:
         unbounded_stack=facts.unbounded_stack,
         max_threads=facts.max_threads,
         register_cap=facts.register_cap,
+        shared_bytes=facts.shared_bytes,
         instructions=facts.instructions,
     )

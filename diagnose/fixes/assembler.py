@@ -19,11 +19,19 @@ _PROPERTIES = re.compile(
 
 
 class Deadline:
-    def __init__(self, seconds: float) -> None:
-        self._seconds, self._end = seconds, time.monotonic() + seconds
+    def __init__(self, seconds: float, share: float = 1.0) -> None:
+        """It runs out after a `share` of the time, which leaves the rest for finishing."""
+        self._seconds = seconds
+        self._share = share
+        self._start = time.monotonic()
+
+    def in_full(self) -> "Deadline":
+        full = Deadline(self._seconds)
+        full._start = self._start
+        return full
 
     def left(self) -> float:
-        if (left := self._end - time.monotonic()) <= 0:
+        if (left := self._start + self._seconds * self._share - time.monotonic()) <= 0:
             raise ToolError(f"the time limit of {self._seconds:g} s ran out")
         return left
 
@@ -54,9 +62,7 @@ class PtxAssembler:
         self._release = cubin.toolchain.release
         # Embedded PTX has lost its debug records, which do not change optimised code.
         self.options = [o for o in cubin.toolchain.options if not re.fullmatch(r"--?(lineinfo|generate-line-info)", o)]
-        self.is_separate = (
-            cubin.is_relocatable or not function.is_kernel or bool({"-c", "--compile-only"} & {*self.options})
-        )
+        self.is_separate = cubin.is_relocatable or not function.is_kernel or cubin.toolchain.is_separate
         if not cubin.toolchain.options and (cap := facts.register_cap or 255) < 255 and not self._states_a_limit():
             self.options.append(f"-maxrregcount={cap}")  # old cubins do not record their options
         self._lock = threading.Lock()
@@ -100,7 +106,9 @@ class PtxAssembler:
         stores, loads = (sum(max(0, int(row[column])) for row in rows) for column in (1, 2))
         threads, count = variant.values.threads or self.facts.max_threads, facts.registers or 0
         blocks = architectures.blocks_per_sm(self.arch, count, threads, facts.shared_bytes) if threads else None
-        return Assembled(Outcome(count, facts.frame_bytes, stores, loads, facts.shared_bytes, blocks), facts)
+        resident = architectures.threads_per_sm(self.arch, count)
+        sizes = facts.frame_bytes, stores, loads, facts.shared_bytes
+        return Assembled(Outcome(count, *sizes, blocks, resident, facts.instructions), facts)
 
     def baseline(self) -> Assembled:
         with self._lock:

@@ -1,37 +1,56 @@
-"""What several source fixes do alike."""
+"""What several source fixes write alike."""
 
-from pathlib import Path
+import re
+from collections.abc import Iterable
 
-from diagnose.fixes.patches import Edit
-from diagnose.model.evidence import Location
-from diagnose.source import files, sources
-from diagnose.source.cuda import outline
-from diagnose.source.cuda.outline import CudaOutline, DeclarationText
+from diagnose.model.phrases import listed
+from diagnose.source.cuda.structure.loops import Loop
+from diagnose.source.cuda.structure.program import Program
+from diagnose.source.cuda.structure.spans import Edit, Span
 
-
-def outline_of(file: str) -> CudaOutline | None:
-    """Return the outline of a file that is the user's to change."""
-    source = files.read(Path(file).absolute())
-    if source is None or sources.is_library_path(str(source.path)):
-        return None
-    return outline.of(source)
+_ATOM = re.compile(r"[\w.:]+(\[[^\[\]]*\])*|\([^()]*\)")
 
 
-def outline_at(location: Location) -> CudaOutline | None:
-    """A location has no text when its file no longer matches the binary."""
-    return None if location.text is None else outline_of(location.file)
+def operand(text: str) -> str:
+    """Return an expression that can stand beside any operator."""
+    return text if _ATOM.fullmatch(text) else f"({text})"
 
 
-def declaration_at(location: Location | None) -> tuple[Path, DeclarationText] | None:
-    text = outline_at(location) if location else None
-    if location is None or location.column is None or text is None:
-        return None
-    declaration = text.declaration_at(location.line, location.column - 1)
-    return (text.file.path, declaration) if declaration else None
+def lines_of(spans: Iterable[Span]) -> str:
+    """Return `line 3`, or `lines 3 and 8`. Lines of several files are named with their file."""
+    places = sorted({(span.path.name, span.line) for span in spans})
+    if len({name for name, _ in places}) > 1:
+        return listed([f"{name}:{line}" for name, line in places])
+    numbers = listed([str(line) for _, line in places])
+    return f"lines {numbers}" if len(places) > 1 else f"line {numbers}"
 
 
-def constant_with(path: Path, declaration: DeclarationText, qualifier: str) -> Edit:
-    """Add a qualifier that suits only what is never written, so `const` comes with it and the compiler checks."""
-    words = qualifier if declaration.is_const else f"{qualifier} const"
-    line, column, _ = declaration.start
-    return Edit(path, line, column, column, f"{words} ")
+def loops_at(some: Iterable[Loop]) -> str:
+    spans = [loop.span for loop in some]
+    return f"the {'loops' if len(spans) > 1 else 'loop'} on {lines_of(spans)}"
+
+
+def indent_step(program: Program, near: Span) -> str:
+    """Return what the file indents a block by."""
+    steps = re.findall(r"^([ \t]*)\S.*\{\s*\n\1([ \t]+)\S", program.files[near.path].code, re.MULTILINE)
+    return str(min((step for _, step in steps), key=len, default="  "))
+
+
+def unroll_pragma(program: Program, loop: Loop, factor: str = "") -> Edit:
+    request = f"unroll {factor}".strip()
+    start = loop.pragma or loop.span
+    if start.text.startswith("#"):
+        return start.replaced(f"#pragma {request}")
+    file = program.files[start.path]
+    has_own_line = start.opens_line and (loop.pragma is None or start.line < loop.span.line)
+    if not has_own_line:
+        return start.replaced(f'_Pragma("{request}")') if loop.pragma else start.prefixed(f'_Pragma("{request}") ')
+    indent = start.indent if re.search(r"^[ \t]+#pragma unroll", file.kept, re.MULTILINE) else ""
+    line_start = start.start - len(start.indent)
+    if loop.pragma:
+        return Edit(start.path, line_start, start.end, f"{indent}#pragma {request}")
+    return Edit(start.path, line_start, line_start, f"{indent}#pragma {request}\n")
+
+
+def full_unrolling(program: Program, some: Iterable[Loop]) -> tuple[Edit, ...]:
+    return tuple(sorted(unroll_pragma(program, loop) for loop in some if loop.factor != ""))

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 from diagnose.fixes.assembler import Assembled, PtxAssembler, Variant
-from diagnose.fixes.patches import Edit
+from diagnose.fixes.attempt import Attempt
+from diagnose.fixes.worksite import Worksite
 from diagnose.model.evidence import Evidence, Pressure
 from diagnose.model.finding import Finding
 from diagnose.model.reasons.record import Remedy
@@ -53,8 +54,7 @@ class Fix(ABC):
 
     name: ClassVar[str]
     remedy: ClassVar[Remedy]
-    rank: ClassVar[int] = 0  # among the fixes of one remedy, the lowest comes first
-    is_safe: ClassVar[bool] = False  # its edit keeps the program's meaning
+    rank: ClassVar[int] = 0  # the lowest is tried first, and comes first among the fixes of its remedy
 
     def speaks(self, language: Language) -> bool:
         """A fix is CUDA C++ unless it says otherwise, so no other language gets its words by accident."""
@@ -75,19 +75,26 @@ class Fix(ABC):
 
 
 class SourceFix(Fix):
-    """A fix that is tried by editing a copy of the source."""
+    """A fix that is tried by building a copy of the source."""
+
+    is_for_spills: ClassVar[bool] = False  # else it is asked about every object, whatever the reason
+    combines: ClassVar[bool] = True  # it can do its part of a cure while other fixes do theirs
 
     @abstractmethod
-    def edits(self, situation: Situation) -> Iterator[list[Edit]]:
-        """Yield each set of edits that may cure the finding, the smallest first."""
+    def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
+        """Yield each change that may cure the finding, the smallest first."""
 
 
 class PtxFix(Fix):
-    """A fix for spills that is tried by editing the PTX."""
+    """A fix for spills whose setting is searched for on the PTX, which is quick and needs no source."""
 
     @abstractmethod
     def variants(self, situation: Situation, assembler: PtxAssembler) -> Iterator[Variant]:
         """Yield the variants to assemble, the nearest to the code as written first."""
+
+    def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
+        """Yield the change to the source or the build that does what cured the PTX."""
+        yield from ()
 
     def obstacle(self, situation: Situation, assembler: PtxAssembler) -> str | None:
         """Return why the toolchain would refuse this fix here."""

@@ -1,4 +1,4 @@
-"""Edits to source files: as a unified diff, and as a mirrored tree to compile in. The user's files never change."""
+"""Edits to source files: applied in memory, as a unified diff, and by line and column. The files never change."""
 
 import difflib
 import os
@@ -6,85 +6,62 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from diagnose.toolchain.compilers import Build
-
-_BOM = "\ufeff"
-_PATH_FLAG = re.compile(r"(-I|--?(?:isystem|include|include-path|system-include|pre-include)=|)(/.*)")
+from diagnose.model.trial import Replacement
+from diagnose.source import sources
+from diagnose.source.cuda.structure.spans import Edit
 
 
-class Edit(NamedTuple):
-    path: Path
-    line: int
-    start: int  # characters, from 0
-    end: int
-    text: str
+def _in_files_terms(text: str, content: bytes) -> str:
+    return re.sub(r"\r?\n", "\r\n", text) if b"\r\n" in content else text
 
 
-def _lines(path: Path) -> list[str]:
-    """Keep every byte, so that line endings and other encodings come back as they were."""
-    return re.findall(r"[^\n]*\n|[^\n]+", path.read_bytes().decode(errors="surrogateescape"))
-
-
-def _edited(edits: Iterable[Edit]) -> dict[Path, list[str]]:
+def applied(edits: Iterable[Edit]) -> dict[Path, bytes]:
     by_file: dict[Path, list[Edit]] = defaultdict(list)
     for edit in sorted(set(edits), reverse=True):
         by_file[edit.path].append(edit)
     result = {}
     for path, some in by_file.items():
-        lines = _lines(path)
-        for _, number, start, end, text in some:
-            line = lines[number - 1]
-            shift, text = line.startswith(_BOM), text.replace("\n", "\r\n") if line.endswith("\r\n") else text
-            lines[number - 1] = line[: start + shift] + text + line[end + shift :]
-        result[path] = re.findall(r"[^\n]*\n|[^\n]+", "".join(lines))
+        original = content = path.read_bytes()
+        for _, start, end, text in some:
+            content = content[:start] + _in_files_terms(text, original).encode(errors="surrogateescape") + content[end:]
+        result[path] = content
     return result
+
+
+def replacements(edits: Iterable[Edit]) -> list[Replacement]:
+    found = []
+    for path, start, end, text in sorted(set(edits)):
+        content = path.read_bytes()
+        shown = sources.shown_path(str(path))
+        found.append(Replacement(shown, *_place(content, start), *_place(content, end), _in_files_terms(text, content)))
+    return found
+
+
+def _place(content: bytes, offset: int) -> tuple[int, int]:
+    lines = content[:offset].decode("utf-8-sig", errors="replace").split("\n")
+    return len(lines), len(lines[-1]) + 1
 
 
 def root_for(paths: Iterable[Path]) -> Path:
     """Return the folder that a patch's paths start from: the repository's, else this one, else the files' own."""
-    common = Path(os.path.commonpath([path.resolve().parent for path in paths]))
-    here = Path.cwd()
-    return next(
-        (f for f in (common, *common.parents) if (f / ".git").exists()), here if common.is_relative_to(here) else common
-    )
+    common = Path(os.path.commonpath([path.parent for path in paths]))
+    repositories = (folder for folder in (common, *common.parents) if (folder / ".git").exists())
+    return next(repositories, Path.cwd() if common.is_relative_to(Path.cwd()) else common)
+
+
+def _lines(content: bytes) -> list[str]:
+    """Keep every byte, so that line endings and other encodings come back as they were."""
+    return re.findall(r"[^\n]*\n|[^\n]+", content.decode(errors="surrogateescape"))
 
 
 def unified_diff(edits: Iterable[Edit]) -> str:
-    files, parts = _edited(edits), []
-    for path, lines in sorted(files.items()):
-        name = path.resolve().relative_to(root_for(files)).as_posix()
+    files, parts = applied(edits), []
+    for path, content in sorted(files.items()):
+        name = path.relative_to(root_for(files)).as_posix()
         ending = "\t" if " " in name else ""  # as git ends such a name
-        old, new = f"a/{name}{ending}", f"b/{name}{ending}"
-        parts.append(f"diff --git {old.strip()} {new.strip()}\n")
-        for line in difflib.unified_diff(_lines(path), lines, old, new):
+        parts.append(f"diff --git a/{name} b/{name}\n")
+        old, new = _lines(path.read_bytes()), _lines(content)
+        for line in difflib.unified_diff(old, new, f"a/{name}{ending}", f"b/{name}{ending}"):
             parts.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
     return "".join(parts)
-
-
-def mirrored(build: Build, edits: Iterable[Edit], mirror: Path) -> Build:
-    """Return the build moved into a tree of links to the real one, in which the edited files are copies."""
-    files = {path.resolve(): lines for path, lines in _edited(edits).items()}
-
-    def moved(path: Path) -> Path:
-        return mirror / path.resolve().relative_to("/")
-
-    # Folders that an include can start from must be real, or `..` would lead out of the mirror.
-    includes = [Path(build.directory, flag[2:]) for flag in build.flags if flag.startswith("-I")]
-    starts = [*(path.parent for path in files), build.source.resolve().parent, build.directory.resolve()]
-    starts += [folder.resolve() for folder in includes if folder.is_dir()]
-    real = {folder for start in starts for folder in (start, *start.parents)}
-    for folder in sorted(real):
-        moved(folder).mkdir(exist_ok=True)
-        for entry in folder.iterdir() if os.access(folder, os.R_OK) else ():
-            if entry not in real and entry not in files:
-                (moved(folder) / entry.name).symlink_to(entry)
-    for path, lines in files.items():
-        with moved(path).open("xb") as copy:
-            copy.write("".join(lines).encode(errors="surrogateescape"))
-    flags = [
-        f"{m[1]}{moved(Path(m[2]))}" if (m := _PATH_FLAG.fullmatch(f)) and os.path.exists(m[2]) else f
-        for f in build.flags
-    ]
-    return build._replace(source=moved(build.source), directory=moved(build.directory), flags=tuple(flags))

@@ -16,5 +16,6 @@ class Options(NamedTuple):
     triton_python: str = ""  # the interpreter whose Triton compiles trials, if not this one
     jobs: int = 1
     timeout: float = 600.0  # for one run of a compiler or of nvdisasm
+    unsafe_fixes: bool = False  # a patch may hold edits that can change what the program does
     verify_timeout: float = 120.0  # for all experiments together
     shows_code: bool = False  # a view of the code follows, so what was parsed is worth keeping

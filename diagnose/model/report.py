@@ -21,6 +21,9 @@ class Function:
     unbounded_stack: bool = False
     max_threads: int | None = None
     register_cap: int | None = None
+    shared_bytes: int = 0  # static
+    has_dynamic_shared: bool = False  # as far as its PTX shows
+    is_separate: bool = False  # compiled for linking with other device code
     instructions: int = 0
     language: str = "cuda"
     configuration: Mapping[str, str] = field(default_factory=dict)  # the parameters that an autotuner varies

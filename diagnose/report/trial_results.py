@@ -3,26 +3,34 @@
 from collections.abc import Iterator
 
 from diagnose.model.phrases import count
-from diagnose.model.trial import Outcome, Trial
-from diagnose.toolchain import architectures
+from diagnose.model.trial import Outcome, Patch, Trial
 
-_THREAD_STEP = architectures.SCHEDULERS * architectures.WARP
+_NOTABLE = 0.1  # a change in the number of instructions
 
 
 def described(trial: Trial) -> str:
     before, after = trial.before, trial.after
     if not before or not after:
         return f"not tried: {trial.problem}"
-    if trial.edited == "source" or before.spill_store_bytes == after.spill_store_bytes == 0:
-        what, old, new = "the frame goes", before.frame_bytes, after.frame_bytes
-    else:
-        what, old, new = "spill stores go", before.spill_store_bytes, after.spill_store_bytes
-    change = ", ".join([f"{what} from {old} B to {new} B", *_price(before, after)])
+    gains = list(_gains(trial, before, after))
+    change = ", ".join([*gains, *_price(before, after)]) or "its accesses go"
     if trial.cured:
-        return f"verified: {change}"
-    if new == old:
+        return "; ".join([f"verified: {change}", *_reservations(trial)])
+    if trial.problem:
+        return f"tried, but {trial.problem}"
+    if not gains:
         return "tried, no effect"
-    return f"tried, {'not enough' if new < old else 'worse'}: {change}"
+    if after.spill_store_bytes > before.spill_store_bytes:
+        return f"tried, spills more: {change}"
+    return f"tried, {'worse' if after.frame_bytes > before.frame_bytes else 'not enough'}: {change}"
+
+
+def _gains(trial: Trial, before: Outcome, after: Outcome) -> Iterator[str]:
+    has_spills_changed = before.spill_store_bytes != after.spill_store_bytes
+    if has_spills_changed:
+        yield f"spill stores go from {before.spill_store_bytes} B to {after.spill_store_bytes} B"
+    if before.frame_bytes != after.frame_bytes and (trial.edited == "source" or not has_spills_changed):
+        yield f"the frame goes from {before.frame_bytes} B to {after.frame_bytes} B"
 
 
 def _price(before: Outcome, after: Outcome) -> Iterator[str]:
@@ -30,12 +38,29 @@ def _price(before: Outcome, after: Outcome) -> Iterator[str]:
         yield f"registers from {before.registers} to {after.registers}"
     if before.blocks_per_sm and after.blocks_per_sm and after.blocks_per_sm != before.blocks_per_sm:
         yield f"from {before.blocks_per_sm} to {count(after.blocks_per_sm, 'block')} an SM"
-    elif not before.blocks_per_sm and _threads(after) < _threads(before):
-        yield f"registers then allow {_threads(after)} threads an SM, not {_threads(before)}"
+    elif not before.blocks_per_sm and after.threads_per_sm and after.threads_per_sm < (before.threads_per_sm or 0):
+        yield f"registers then allow {after.threads_per_sm} threads an SM, not {before.threads_per_sm}"
     if after.shared_bytes > before.shared_bytes:
         yield f"{after.shared_bytes - before.shared_bytes:,} B more shared memory a block"
+    if before.instructions and after.instructions and abs(after.instructions / before.instructions - 1) >= _NOTABLE:
+        yield f"instructions from {before.instructions:,} to {after.instructions:,}"
 
 
-def _threads(outcome: Outcome) -> int:
-    each = architectures.round_up(outcome.registers or 1, architectures.REGISTER_STEP)
-    return architectures.REGISTER_FILE // each // _THREAD_STEP * _THREAD_STEP
+def _reservations(trial: Trial) -> Iterator[str]:
+    if trial.edited == "ptx":
+        yield "the PTX was edited, not the source"
+    if trial.risk:
+        yield f"unsafe: {trial.risk}"
+    if trial.doubt:
+        yield f"likely slower, so not in the patch: {trial.doubt}"
+    if trial.problem:
+        yield f"not in the patch: {trial.problem}"
+
+
+def totals(patch: Patch) -> str:
+    before, after = patch.before, patch.after
+    return (
+        f"with the whole patch, frames go from {before.frame_bytes:,} B to {after.frame_bytes:,} B, "
+        f"STL and LDL from {before.local_accesses:,} to {after.local_accesses:,}, "
+        f"and the spills among them from {before.spill_instructions:,} to {after.spill_instructions:,}"
+    )

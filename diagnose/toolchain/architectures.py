@@ -15,6 +15,8 @@ REGISTER_FILE = 65536
 REGISTER_STEP = 8  # a warp's registers are allocated 256 at a time
 SCHEDULERS = 4  # each owns a quarter of the register file
 WARP = 32
+LARGEST_BLOCK = 1024
+STATIC_SHARED_BYTES = 48 * 1024  # the most that a block can declare
 
 
 class Architecture(NamedTuple):
@@ -109,6 +111,20 @@ def blocks_per_sm(arch: str, registers: int, threads: int, shared_bytes: int = 0
     if shared := round_up(shared_bytes + gpu.shared_reserved, gpu.shared_step):
         limits.append(gpu.shared_kib * 1024 // shared)
     return min(limits)
+
+
+def _threads_with(registers: int) -> int:
+    per_warp = round_up(max(registers, 1), REGISTER_STEP) * WARP
+    return REGISTER_FILE // SCHEDULERS // per_warp * SCHEDULERS * WARP
+
+
+def threads_per_sm(arch: str, registers: int) -> int:
+    """Return how many threads with this many registers an SM holds, in blocks of the best size."""
+    return min(lookup(arch).max_threads, _threads_with(registers))
+
+
+def largest_block(registers: int) -> int:
+    return min(LARGEST_BLOCK, _threads_with(registers))
 
 
 def register_budget(threads: int, blocks: int) -> int:

@@ -36,8 +36,13 @@ def preprocess(build: Build, seconds: float) -> str:
 def files_read(build: Build, seconds: float) -> list[Path]:
     """Return the source and every header that it includes. NVRTC cannot tell."""
     names = dict.fromkeys(_LINE_MARKER.findall(_run(build, Output.PREPROCESSED, seconds)))
-    paths = [build.directory / os.fsdecode(_ESCAPE.sub(_unescaped, name)) for name in names]
+    paths = [marked_path(build, name) for name in names]
     return [path for path in paths if path.is_file()]  # not `<built-in>`, nor the stub
+
+
+def marked_path(build: Build, name: bytes) -> Path:
+    """Return the file that a line marker names."""
+    return build.directory / os.fsdecode(_ESCAPE.sub(_unescaped, name))
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from diagnose.fixes import ptx_edits
 from diagnose.fixes.assembler import PtxAssembler, Variant
+from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import PtxFix, Situation
+from diagnose.fixes.worksite import Worksite
 from diagnose.model.evidence import Pressure
 from diagnose.model.reasons.record import Remedy
 from diagnose.model.reasons.spill import COMPILER_CHOICE, REGISTER_CAP
 from diagnose.model.trial import Change, Trial
 from diagnose.source.cuda.language import Cuda
+from diagnose.source.cuda.structure import heads, numbers
 from diagnose.source.language import Language
 from diagnose.toolchain import architectures
 
@@ -75,6 +78,20 @@ class LaunchBounds(PtxFix):
                 text = ptx_edits.with_limits(assembler.function, **directives)
                 yield Variant(text, f"__launch_bounds__({size}, {blocks})", Change(threads=size, blocks=blocks))
 
+    def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
+        threads, blocks = proved.values.threads, proved.values.blocks
+        edits, risk = [], None
+        for head in heads.alike(work.program, work.head) if work.head else ():
+            bounds = numbers.attribute_arguments(work.program, head, "__launch_bounds__")
+            if len(bounds) == 1:
+                edits.append(bounds[0].suffixed(f", {blocks}"))
+            elif bounds and work.program.evaluate(bounds[1].text) != blocks:
+                edits.append(numbers.where_written(work.program, bounds[1]).replaced(str(blocks)))
+            if bounds and threads != situation.function.max_threads:
+                edits.append(bounds[0].replaced(str(threads)))
+                risk = f"a launch with more than {threads} threads a block then fails"
+        yield Attempt(self.says_when_tried(situation, proved), tuple(edits), risk=risk)
+
 
 class RegisterCap(PtxFix):
     name = "register-cap"
@@ -116,3 +133,15 @@ class RegisterCap(PtxFix):
             if isinstance(situation.language, Cuda):
                 setting = f"-maxrregcount={cap}"
             yield Variant(assembler.function.text, setting, Change(registers=cap), cap_by_flag=cap)
+
+    def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
+        words, cap = self.says_when_tried(situation, proved), proved.values.registers
+        if situation.pressure.set_by == "-maxrregcount" or not situation.function.is_kernel:
+            yield Attempt(words, flags=(f"-maxrregcount={cap}",))
+        elif work.head:
+            declarations = heads.alike(work.program, work.head)
+            caps = [n for head in declarations for n in numbers.attribute_arguments(work.program, head, "__maxnreg__")]
+            if caps:
+                yield Attempt(words, tuple(numbers.where_written(work.program, n).replaced(str(cap)) for n in caps))
+            else:
+                yield Attempt(f"{words} (CUDA 12.4)", (work.head.name.prefixed(f"__maxnreg__({cap}) "),))

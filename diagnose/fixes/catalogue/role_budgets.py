@@ -1,12 +1,18 @@
 """Move registers to the warp role that spills, within what the block was launched with."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
+from diagnose.binary import ptx
 from diagnose.fixes import ptx_edits
 from diagnose.fixes.assembler import PtxAssembler, Variant
+from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import PtxFix, Situation
+from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.record import Remedy
-from diagnose.model.trial import Trial
+from diagnose.model.report import Function
+from diagnose.model.trial import Change, Trial
+from diagnose.source.cuda.structure import numbers
 from diagnose.toolchain import architectures
 
 _WARPGROUP = 128
@@ -48,4 +54,38 @@ class RoleBudgets(PtxFix):
             if _SMALLEST_BUDGET <= new_low <= start <= new_high:
                 text = ptx_edits.with_role_budgets(assembler.function, {low: new_low, high: new_high})
                 split = f"{new_low} for {groups - large} and {new_high} for {large} of {groups} warpgroups"
-                yield Variant(text, f"setmaxnreg {split}")
+                yield Variant(text, f"setmaxnreg {split}", Change(budgets=[new_low, new_high]))
+
+    def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
+        own = ptx.find_function([work.ptx], situation.function.symbol)
+        old, new = ptx_edits.role_budgets(own) if own else [], proved.values.budgets
+        if own is None or len(old) != len(new):
+            return
+        edits = []
+        for was, becomes in zip(old, new, strict=True):
+            places = [numbers.where_written(work.program, place) for place in numbers.role_budgets(work.program, was)]
+            if not places:
+                return
+            # A macro that is pasted into the `asm` is a string.
+            edits += [
+                p.replaced(f'"{becomes}"' if '"' in work.program.macros.expanded(p.text) else str(becomes))
+                for p in places
+            ]
+        risk = None
+        if work.ptx.count("setmaxnreg") > own.text[own.body : own.end].count("setmaxnreg") or any(
+            work.program.is_header(place) for was in old for place in numbers.role_budgets(work.program, was)
+        ):
+            risk = "other kernels may share these numbers, and one that asks for more than it was given hangs"
+        elif not _fits_whenever_it_did(situation.function, old, new):
+            risk = "with another number of warpgroups in each role, the kernel asks for more than it has, and hangs"
+        yield Attempt(self.says_when_tried(situation, proved), tuple(edits), risk=risk)
+
+
+def _fits_whenever_it_did(function: Function, old: Sequence[int], new: Sequence[int]) -> bool:
+    """We do not know how many warpgroups take each role, so try every split."""
+    start, groups = function.registers or 0, (function.max_threads or 0) // _WARPGROUP
+    for giving, taking in itertools.product(range(1, groups), repeat=2):
+        needs = [giving * (low - start) + taking * (high - start) for low, high in (old, new)]
+        if giving + taking <= groups and needs[0] <= 0 < needs[1]:
+            return False
+    return True

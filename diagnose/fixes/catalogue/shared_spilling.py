@@ -1,12 +1,17 @@
 """From CUDA 13, spills can go to shared memory."""
 
-import re
 from collections.abc import Iterator
 
-from diagnose.fixes import ptx_edits
+from diagnose.fixes import editing, ptx_edits
 from diagnose.fixes.assembler import Assembled, PtxAssembler, Variant
+from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import PtxFix, Situation
+from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.record import Remedy
+from diagnose.model.trial import Trial
+from diagnose.source.cuda.structure.spans import Edit
+
+_PRAGMA = 'asm volatile(".pragma \\"enable_smem_spilling\\";");'
 
 
 class SharedSpilling(PtxFix):
@@ -15,22 +20,26 @@ class SharedSpilling(PtxFix):
 
     def applies(self, situation: Situation) -> bool:
         function = situation.function
-        is_on = any(access.is_shared for access in situation.finding.accesses)
-        is_barred = situation.evidence.suspects or function.unbounded_stack or situation.pressure.set_by == "setmaxnreg"
-        return function.is_kernel and not is_on and not is_barred
+        obstacles = [
+            any(access.is_shared for access in situation.finding.accesses),  # it is already on
+            not function.is_kernel,
+            function.is_separate,
+            function.has_dynamic_shared,
+            function.unbounded_stack,
+            situation.evidence.suspects,
+            situation.pressure.set_by == "setmaxnreg",
+        ]
+        return not any(obstacles)
 
     def says(self, situation: Situation) -> str:
-        return 'spill to shared memory with `asm volatile(".pragma \\"enable_smem_spilling\\";");` (CUDA 13)'
+        return f"spill to shared memory with `{_PRAGMA}` (CUDA 13)"
 
     def obstacle(self, situation: Situation, assembler: PtxAssembler) -> str | None:
         function = assembler.function
         body = function.text[function.body : function.end]
-        dynamic = re.findall(r"\.extern\s+\.shared[^;]*?([\w$]+)\s*\[\s*\]", function.text)
         obstacles = {
             "it is already on": "enable_smem_spilling" in body,
-            "it is not allowed with separate compilation": assembler.is_separate,
             "it is not allowed with `setmaxnreg`": "setmaxnreg" in body,
-            "it is not allowed with dynamic shared memory": any(name in body for name in dynamic),
         }
         return next((text for text, applies in obstacles.items() if applies), None)
 
@@ -39,3 +48,9 @@ class SharedSpilling(PtxFix):
 
     def cures(self, after: Assembled) -> bool:
         return not after.outcome.spill_store_bytes  # the spills to shared memory are still marked
+
+    def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
+        if body := work.head and work.head.body:
+            line = f"\n{body.indent}{editing.indent_step(work.program, body)}{_PRAGMA}"
+            risk = "ptxas refuses it in a build with -G, -rdc or asserts, and before CUDA 13"
+            yield Attempt(self.says(situation), (Edit(body.path, body.start + 1, body.start + 1, line),), risk=risk)

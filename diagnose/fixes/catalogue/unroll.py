@@ -1,61 +1,42 @@
 """Unrolling makes a loop's counter a constant."""
 
-import re
 from collections.abc import Iterator
 
 from diagnose.fixes import editing
+from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import Situation, SourceFix
-from diagnose.fixes.patches import Edit
+from diagnose.fixes.worksite import Worksite, shown_places
 from diagnose.model.reasons.array import LOOP_NOT_UNROLLED
 from diagnose.model.reasons.record import Remedy
-from diagnose.source.cuda.outline import CudaOutline, LoopStatement
-
-_PRAGMA = re.compile(r"\s*#\s*pragma\s+(no)?unroll\b.*")
-_LARGEST = 512  # bytes
+from diagnose.source.cuda.structure import loops
+from diagnose.source.cuda.structure.loops import Loop
 
 
 class Unroll(SourceFix):
     name = "unroll"
     remedy = Remedy.UNROLL
-    is_safe = True
 
     def applies(self, situation: Situation) -> bool:
-        if situation.finding.has_reason(LOOP_NOT_UNROLLED):
-            return True
-        return situation.evidence.origins == ["loop-counter"] and situation.finding.bytes <= _LARGEST
+        return situation.finding.has_reason(LOOP_NOT_UNROLLED)
 
     def says(self, situation: Situation) -> str:
-        if situation.finding.has_reason(LOOP_NOT_UNROLLED):
-            return "put `#pragma unroll` on that loop; the array then takes registers, and the code grows"
-        return "give the loop a constant bound (a template parameter, with an `if` inside) and `#pragma unroll`"
+        return "put `#pragma unroll` on that loop; the array then takes registers, and the code grows"
 
-    def edits(self, situation: Situation) -> Iterator[list[Edit]]:
-        """Unroll the loop that the code shows to index the variable; then every other that does, too."""
-        finding = situation.finding
-        shown = situation.evidence.loop.location if situation.evidence.loop else None
-        places = {(access.file, access.line) for access in finding.accesses if access.file and access.line}
-        places |= {(at.file, at.line) for at in (*situation.evidence.inline_chain, finding.location, shown) if at}
-        first, others = set[Edit | None](), set[Edit | None]()
-        for file, line in places:
-            if outline := editing.outline_of(file):
-                indices = outline.index_names(line, finding.variable or "")
-                for loop in outline.loops_around(line):
-                    if shown and (shown.file, shown.line) == (file, loop.start.line):
-                        first.add(_pragma(outline, loop))
-                    elif loop.counter in indices:
-                        others.add(_pragma(outline, loop))
-        yield sorted(filter(None, first))
-        yield sorted(filter(None, first | others))
+    def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
+        """Unroll the loops whose counters are shown to index the object; then all whose counters may."""
+        sites = [site for site in work.sites if not site.depends_on_data]
+        shown = {loop for site in sites if site.is_shown for loop in site.fixed_loops}
+        counting = {loop for site in sites for loop in site.fixed_loops}
+        choices = [shown, shown | {loop for loop in counting if loop.pragma}, counting]
+        if self.applies(situation):  # the index may be a pointer, or stand in a macro or a library
+            around = {loop for place in shown_places(situation.finding) for loop in loops.at(work.program, *place)}
+            choices.append(counting | {loop for loop in around if _is_fixed(work, loop)})
+        is_part = any(site.is_shown and (site.depends_on_data or site.open_loops) for site in work.sites)
+        for choice in choices:
+            if rolled := [loop for loop in choice if loop.factor != ""]:
+                words = f"put `#pragma unroll` on {editing.loops_at(rolled)}"
+                yield Attempt(words, editing.full_unrolling(work.program, rolled), is_part=is_part)
 
 
-def _pragma(outline: CudaOutline, loop: LoopStatement) -> Edit | None:
-    file = outline.file
-    line, column, _ = loop.start
-    if file.line(line)[:column].strip():
-        return Edit(file.path, line, column, column, '_Pragma("unroll") ')
-    above = file.line(line - 1)
-    pragma = _PRAGMA.fullmatch(above)
-    if not pragma:
-        return Edit(file.path, line, 0, 0, "#pragma unroll\n")
-    is_full = not pragma[1] and above.partition("//")[0].strip().endswith("unroll")
-    return None if is_full else Edit(file.path, line - 1, above.index("#"), len(above), "#pragma unroll")
+def _is_fixed(work: Worksite, loop: Loop) -> bool:
+    return not loops.length_of(work.program, loop).is_run_time

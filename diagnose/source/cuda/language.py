@@ -15,7 +15,6 @@ class Cuda(Language):
     terms = Terms(
         register_cap="__maxnreg__",
         register_cap_of="__maxnreg__({registers})",
-        asserts="the asserts (`-DNDEBUG`)",
         prints="the `printf`",
         cheaper_math="`sinpi`, `cospi` and the less accurate `__sinf` need none",
         less_live="keep fewer values alive at once: a smaller tile a thread, less unrolling, or loads nearer their use",

@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -22,26 +21,11 @@ _SPELLINGS: dict[Limiter, str] = {
 }
 
 
-class LoopStatement(NamedTuple):
-    start: Span
-    counter: str | None
-
-
-class DeclarationText(NamedTuple):
-    start: Span  # where a qualifier can go
-    is_const: bool
-    has_value: bool
-
-
 class CudaOutline(Outline):
     @functools.cached_property
     def tree(self) -> syntax.Syntax:
         """For this package alone."""
         return syntax.Syntax(self.file.text)
-
-    @property
-    def macros(self) -> dict[str, str]:
-        return dict(self.tree.defines)
 
     def span_of(self, node: Node) -> Span:
         """Return the part of a node that is on its first line."""
@@ -80,35 +64,6 @@ class CudaOutline(Outline):
             if match := re.search(rf"{_SPELLINGS[limiter]}\s*\((?:[^()]|\([^()]*\))*\)", self.file.line(line)):
                 return Span(line, *match.span())
         return None
-
-    def loops_around(self, line: int) -> list[LoopStatement]:
-        found = []
-        for node in self.tree.on_line(line):
-            if node.type in ("for_statement", "while_statement"):
-                stepped = re.search(r"\w+", syntax.text_of(node.child_by_field_name("update")))
-                found.append(LoopStatement(self.span_of(node), stepped[0] if stepped else None))
-        return found
-
-    def index_names(self, line: int, variable: str) -> set[str]:
-        """Return the names in the subscripts of a variable on a line, or in all subscripts if it has none there."""
-        subscripts = [syntax.text_of(node) for node in self.tree.on_line(line) if node.type == "subscript_expression"]
-        own = [text for text in subscripts if re.match(rf"{re.escape(variable)}\b", text)]
-        return {word for text in own or subscripts for word in re.findall(r"\w+", text.partition("[")[2])}
-
-    def declaration_at(self, line: int, column: int) -> DeclarationText | None:
-        for node in self.tree.on_line(line):
-            if node.type == "identifier" and self.span_of(node)[:2] == (line, column):
-                declaration = self.tree.declaration_of(node)
-                return self._described(declaration) if declaration else None
-        return None
-
-    def _described(self, declaration: syntax.Declaration) -> DeclarationText:
-        start = self.span_of(declaration.statement)
-        starts_far_above = start.line < declaration.name.start_point[0]
-        if starts_far_above and not self.file.line(start.line)[start.start :].startswith("const"):
-            start = self.span_of(declaration.statement.child_by_field_name("type") or declaration.name)
-        is_const = re.search(r"\bconst(expr)?\b", declaration.specifiers) is not None
-        return DeclarationText(start, is_const, declaration.value is not None)
 
     def can_have_built(self, code: AnalysedCode, recorded: str) -> bool:
         """The function must still be defined around its first line, and still end where its last instruction does."""

@@ -1,31 +1,24 @@
 """One CUDA C++ file, parsed by tree-sitter: which functions, names and declarations stand on a line."""
 
-import ast
 import functools
 import math
-import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
+from diagnose.source.cuda import constants
+
 _DIRECTIVE = re.compile(rb"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?![\w(])[ \t]*(.*?)[ \t]*(?://.*)?$", re.MULTILINE)
-_CONSTANT = re.compile(r"\b(?:constexpr|const)\b([^;(){}]*=[^;{}]*);")
 _QUALIFIER = re.compile(r"(?:\s*(?:__\w+__|static|inline))*")
 _QUALIFIER_MACRO = rb"[A-Z][A-Z\d_]*(?:DEVICE|INLINE|GLOBAL|UNROLL)\b(?!\s*[(;,)=])|__grid_constant__"
 _FUNCTIONS = ("function_definition", "lambda_expression")
 _DECLARATIONS = ("declaration", "parameter_declaration", "optional_parameter_declaration", "for_range_loop")
 _SCOPES = ("compound_statement", "for_statement", "for_range_loop", *_FUNCTIONS)
 _SIZES = {"char": 1, "bool": 1, "short": 2, "half": 2, "bfloat16": 2, "int": 4, "float": 4, "double": 8, "long": 8}
-_OPERATORS: dict[type, Callable[[int, int], int]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.floordiv,
-}
 
 
 class Declaration(NamedTuple):
@@ -69,7 +62,7 @@ def enclosing_function(node: Node) -> Node | None:
     return next((outer for outer in ancestors(node) if outer.type in _FUNCTIONS), None)
 
 
-def _function_declarator(function: Node) -> Node | None:
+def function_declarator(function: Node) -> Node | None:
     declarator = function.child_by_field_name("declarator")
     return (
         next((n for n in descendants(declarator) if n.type.endswith("function_declarator")), None)
@@ -79,7 +72,7 @@ def _function_declarator(function: Node) -> Node | None:
 
 
 def function_name(function: Node | None) -> str:
-    declarator = _function_declarator(function) if function else None
+    declarator = function_declarator(function) if function else None
     return last_name(declarator.child_by_field_name("declarator")) if declarator else ""
 
 
@@ -110,18 +103,21 @@ def _declarations_in(statement: Node) -> Iterator[Declaration]:
 
 
 class Syntax:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_masked: bool = False) -> None:
+        """In a text that `is_masked`, directives and qualifiers are already blank."""
         self._text = text
         self.defines = _DEFINE.findall(text)
-        # Directives and macros that stand for qualifiers derail the parser. Blanks keep every position.
-        qualifiers = {name.encode() for name, body in self.defines if _QUALIFIER.fullmatch(body)}
-        macros = re.compile(rb"\b(?:" + b"|".join([*(name + rb"\b" for name in qualifiers), _QUALIFIER_MACRO]) + rb")")
-        code = _DIRECTIVE.sub(lambda match: re.sub(rb".", b" ", match[0]), text.encode())
-        self.root = (
-            Parser(Language(tree_sitter_cuda.language())).parse(macros.sub(lambda m: b" " * len(m[0]), code)).root_node
-        )
+        code = text.encode() if is_masked else self._masked()
+        self.root = Parser(Language(tree_sitter_cuda.language())).parse(code).root_node
         self._on_line: dict[int, list[Node]] = {}
         self._declared: dict[int, list[Declaration]] = {}
+
+    def _masked(self) -> bytes:
+        """Directives and macros that stand for qualifiers derail the parser. Blanks keep every position."""
+        qualifiers = {name.encode() for name, body in self.defines if _QUALIFIER.fullmatch(body)}
+        macros = re.compile(rb"\b(?:" + b"|".join([*(name + rb"\b" for name in qualifiers), _QUALIFIER_MACRO]) + rb")")
+        code = _DIRECTIVE.sub(lambda match: re.sub(rb".", b" ", match[0]), self._text.encode())
+        return macros.sub(lambda match: b" " * len(match[0]), code)
 
     def on_line(self, line: int) -> list[Node]:
         """Return the nodes that reach a line, outermost first."""
@@ -164,7 +160,7 @@ class Syntax:
         element = re.search(
             r"int(8|16|32|64)_t|(long|char|bool|short|half|bfloat16|float|double|int|unsigned)([1-4]?)$", kind
         )
-        extents = [self._evaluate(text_of(extent)) for extent in declaration.extents]
+        extents = [constants.evaluate(text_of(extent), self._constants) for extent in declaration.extents]
         if not element or not all(extents):
             return None
         size = int(element[1]) // 8 if element[1] else _SIZES.get(element[2], 4) * int(element[3] or 1)
@@ -172,25 +168,4 @@ class Syntax:
 
     @functools.cached_property
     def _constants(self) -> dict[str, str]:
-        pairs = [p for text in _CONSTANT.findall(self._text) for p in re.findall(r"(\w+)\s*=\s*([^,]+)", text)]
-        values: dict[str, str] = {}
-        for name, value in [*pairs, *self.defines]:
-            values[name] = value if values.get(name, value) == value else ""  # two meanings give none
-        return values
-
-    def _evaluate(self, expression: str, depth: int = 8) -> int | None:
-        def value(node: ast.AST) -> int | None:
-            match node:
-                case ast.Constant(value=int(number)):
-                    return number
-                case ast.Name(id=name) if depth:
-                    return self._evaluate(self._constants.get(name, ""), depth - 1)
-                case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                    a, b = value(left), value(right)
-                    return _OPERATORS[type(op)](a, b) if a and b else None
-            return None
-
-        try:
-            return value(ast.parse(expression.strip()[:200], mode="eval").body)
-        except (SyntaxError, ValueError):
-            return None
+        return constants.defined_in(self._text, self.defines)

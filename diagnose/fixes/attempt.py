@@ -1,0 +1,51 @@
+"""One change to the source or its build that may cure a finding, with all that is known against it."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from diagnose.source.cuda.structure.spans import Edit, Span
+
+
+class Proviso(NamedTuple):
+    """A question for the compiler. The risk is absent if the source builds to the same code with these edits."""
+
+    risk: str
+    edits: tuple[Edit, ...]
+
+
+class Attempt(NamedTuple):
+    words: str  # for exactly this change
+    edits: tuple[Edit, ...] = ()
+    flags: tuple[str, ...] = ()
+    risk: str | None = None  # how it may change the program's meaning or break its build
+    doubt: str | None = None  # why it is likely to be slower
+    provisos: tuple[Proviso, ...] = ()
+    risk_in_ptx: Callable[[str], str | None] | None = None  # looks at what the edited source compiled to
+    is_part: bool = False  # other places are known to need another fix as well
+
+
+def holds(condition: str, at: Span, risk: str) -> Proviso:
+    """Ask whether a constant condition is true in every instance of the code, where the expression `at` stands."""
+    return Proviso(risk, (at.prefixed(f"(void(sizeof(char[({condition}) ? 1 : -1])), "), at.suffixed(")")))
+
+
+def overlap(edits: Iterable[Edit]) -> bool:
+    """Two insertions at one place count too, since either may have to come first."""
+    ordered = sorted(set(edits))
+    return any(
+        one.path == other.path and (one.end > other.start or (one.start, one.end) == (other.start, other.end))
+        for one, other in itertools.pairwise(ordered)
+    )
+
+
+def joined(words: str, parts: Sequence[Attempt]) -> Attempt:
+    return Attempt(
+        words,
+        edits=tuple(sorted({edit for part in parts for edit in part.edits})),
+        flags=tuple(flag for part in parts for flag in part.flags),
+        risk=next((part.risk for part in parts if part.risk), None),
+        doubt=next((part.doubt for part in parts if part.doubt), None),
+        provisos=tuple(dict.fromkeys(proviso for part in parts for proviso in part.provisos)),
+        risk_in_ptx=next((part.risk_in_ptx for part in parts if part.risk_in_ptx), None),
+    )

@@ -1,0 +1,159 @@
+"""An index that depends on data can pick among elements whose own indices are constants."""
+
+import re
+from collections.abc import Iterator
+
+from diagnose.fixes import attempt, editing
+from diagnose.fixes.attempt import Attempt, Proviso
+from diagnose.fixes.fix import Situation, SourceFix
+from diagnose.fixes.select_helpers import Helper, helper
+from diagnose.fixes.worksite import Worksite
+from diagnose.model.reasons.record import Remedy
+from diagnose.source.cuda.structure import variables
+from diagnose.source.cuda.structure.expressions import Usage
+from diagnose.source.cuda.structure.spans import Edit
+from diagnose.source.cuda.structure.subscripts import Array, Assignment, Subscript
+from diagnose.source.language import Language
+
+WIDEST = 16  # elements to choose among; docs/fixes.md has the timings
+_LONGEST_CHAIN = 4  # that still reads well written out
+_LARGEST = 512  # bytes
+_WORD = 4
+_COPIES = "its elements are copied, and copying this type runs code of its own"
+
+
+class Selects(SourceFix):
+    name = "selects"
+    remedy = Remedy.CONSTANT_INDEX
+    rank = 2
+
+    def speaks(self, language: Language) -> bool:
+        return True
+
+    def applies(self, situation: Situation) -> bool:
+        return situation.finding.bytes <= _LARGEST
+
+    def says(self, situation: Situation) -> str:
+        is_short = situation.finding.bytes <= WIDEST * _WORD
+        odds = "time it" if is_short else "at this size that is often slower than the array"
+        return f"replace the index with an unrolled chain of selects; {odds}"
+
+    def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
+        """Select where the index depends on data; then also where it is the counter of an open loop."""
+        by_data = [site.subscript for site in work.sites if site.depends_on_data]
+        by_counter = [site.subscript for site in work.sites if site.open_loops and not site.depends_on_data]
+        for some in (by_data, by_data + by_counter) if self.applies(situation) else ():
+            for forms in ((_chain, _by_helper), (_by_helper, _chain)):
+                parts = {s: next(filter(None, (form(work, s) for form in forms)), None) for s in some}
+                done = {subscript: part for subscript, part in parts.items() if part}
+                if done:
+                    words = f"select the element by constant indices on {editing.lines_of(s.span for s in done)}"
+                    whole = attempt.joined(words, list(done.values()))
+                    yield whole._replace(doubt=_doubt(work, list(done)))
+
+
+def _doubt(work: Worksite, selecting: list[Subscript]) -> str | None:
+    at_most = work.finding.bytes // _WORD
+    widest = max((s.array and work.program.evaluate(s.array.length)) or at_most for s in selecting)
+    return f"choosing among {widest} elements costs more than a load" if widest > WIDEST else None
+
+
+def _chain(work: Worksite, subscript: Subscript) -> Attempt | None:
+    """`(i == 0 ? a[0] : a[1])` is the same lvalue as `a[i]`, whatever is done with it."""
+    array = subscript.array
+    if not array or not array.length.isdigit() or int(array.length) > _LONGEST_CHAIN:
+        return None
+    if not subscript.is_index_pure or subscript.usage in (Usage.WRITE, Usage.UPDATE):
+        return None
+    whole = subscript.whole if subscript.usage is Usage.READ else subscript.span
+    *first, last = (whole.spelled_with(subscript.index, str(number)) for number in range(int(array.length)))
+    index = editing.operand(subscript.index.text)
+    chain = "".join(f"{index} == {number} ? {element} : " for number, element in enumerate(first))
+    risk = f"`{subscript.base.text}` may not have {array.length} elements in every build"
+    is_as_long = f"sizeof({subscript.base.text}) == {array.length} * sizeof({subscript.base.text}[0])"
+    return Attempt(
+        "",
+        (whole.replaced(f"({chain}{last})"),),
+        risk=None if work.has_one_length(subscript) else risk,
+        provisos=(attempt.holds(is_as_long, subscript.index, risk),) if array.is_member else (),
+    )
+
+
+def _by_helper(work: Worksite, subscript: Subscript) -> Attempt | None:
+    array, assignment = subscript.array, subscript.assignment
+    if not array or not array.is_innermost or (subscript.root and "volatile" in subscript.root.words):
+        return None
+    pick, put = (helper(work.program, subscript.span, kind, array) for kind in ("pick", "put"))
+    if not pick or not put:
+        return None
+    risk = None
+    if subscript.usage is Usage.READ:
+        edits = [pick.definition, *_call(subscript, pick), _closing(subscript, ")")]
+    elif assignment and assignment.target == subscript.whole:
+        edits = _writing(work, subscript, assignment, pick, put)
+        if array.owner is None:
+            risk = f"every element of `{subscript.base.text}` is written back, a race if other threads share it"
+    else:
+        return None
+    if array.viewed and array.owner is None:
+        risk = _overrun(array)
+    return Attempt("", tuple(edits), risk=risk, provisos=tuple(_provisos(subscript, array))) if edits else None
+
+
+def _call(subscript: Subscript, function: Helper) -> list[Edit]:
+    """Only the brackets change, so that a subscript inside them can have edits of its own."""
+    return [subscript.base.prefixed(f"{function.callee}("), subscript.base.gap_replaced(subscript.index, ", ")]
+
+
+def _closing(subscript: Subscript, text: str) -> Edit:
+    return Edit(subscript.span.path, subscript.index.end, subscript.span.end, text)
+
+
+def _writing(work: Worksite, subscript: Subscript, assignment: Assignment, pick: Helper, put: Helper) -> list[Edit]:
+    """A call evaluates its arguments in any order, so the index and the value must not affect each other."""
+    value, statement = assignment.value, assignment.statement
+    stepped = re.fullmatch(r"(?:\+\+|--)?\s*(\w+)\s*(?:\+\+|--)?", subscript.index.text)
+    is_apart = subscript.is_index_pure or (stepped and value and not re.search(rf"\b{stepped[1]}\b", value.text))
+    if not subscript.is_base_pure:
+        return []
+    if value and assignment.operator == "=" and subscript.whole == subscript.span:
+        if is_apart and (assignment.is_value_pure or variables.is_steady(work.program, subscript.index, statement)):
+            return [
+                put.definition,
+                *_call(subscript, put),
+                subscript.index.gap_replaced(value, ", "),
+                value.suffixed(")"),
+            ]
+        return []
+    if not subscript.is_index_pure or not assignment.is_value_pure:
+        return []
+    name = variables.unused_name(work.program, "element", statement)
+    arguments = f"{subscript.base.text}, {subscript.index.text}"
+    gap = f"\n{statement.indent}{editing.indent_step(work.program, statement)}" if statement.opens_line else " "
+    end = f"\n{statement.indent}" if statement.opens_line else " "
+    return [
+        pick.definition,
+        put.definition,
+        statement.prefixed(f"{{{gap}auto {name} = {pick.callee}({arguments});{gap}"),
+        subscript.span.replaced(name),
+        statement.suffixed(f"{gap}{put.callee}({arguments}, {name});{end}}}"),
+    ]
+
+
+def _overrun(array: Array) -> str:
+    return f"the index may run past `{array.viewed.text if array.viewed else ''}` into what follows it"
+
+
+def _provisos(subscript: Subscript, array: Array) -> Iterator[Proviso]:
+    at, root = subscript.index, subscript.root
+    if not (root and root.number_type):
+        yield attempt.holds(f"__is_trivially_copyable(__typeof__(({subscript.base.text})[0]))", at, _COPIES)
+    if subscript.whole != subscript.span and subscript.usage is Usage.READ:
+        # An array cannot be cast to its own type. One that is a member of the copy would not outlive the statement.
+        whole = subscript.whole.spelled_with(at, "0")
+        yield attempt.holds(f"sizeof((__typeof__({whole}))({whole}))", at, f"`{subscript.whole.text}` may be an array")
+    if array.viewed and array.owner:
+        owner, _, member = array.viewed.text.partition(".")
+        if member:
+            end = f"__builtin_offsetof(__typeof__({owner}), {member}) + sizeof({array.viewed.text})"
+            yield attempt.holds(f"{end} == sizeof({owner})", at, _overrun(array))

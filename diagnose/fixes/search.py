@@ -1,0 +1,160 @@
+"""Search for the cure of one finding: each fix alone, then several together, until one is safe and worth it."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from diagnose.fixes import attempt, catalogue
+from diagnose.fixes.assembler import PtxAssembler
+from diagnose.fixes.attempt import Attempt
+from diagnose.fixes.fix import Fix, PtxFix, Situation, SourceFix
+from diagnose.fixes.source_trials import SourceTrials
+from diagnose.fixes.worksite import Worksite
+from diagnose.model.errors import DiagnoseError
+from diagnose.model.trial import Trial
+from diagnose.source.cuda.language import Cuda
+from diagnose.toolchain import parallel
+
+
+class Tried(NamedTuple):
+    trial: Trial
+    attempt: Attempt | None = None
+
+    @property
+    def merit(self) -> tuple[bool, ...]:
+        trial = self.trial
+        is_cure = bool(trial.cured)
+        return is_cure and not trial.doubt, is_cure and not trial.risk, is_cure, trial.after is not None
+
+    @property
+    def settles_it(self) -> bool:
+        return all(self.merit) and bool(self.trial.edits)
+
+
+class Search:
+    def __init__(
+        self, situation: Situation, assembler: PtxAssembler | None, source: SourceTrials | None, width: int
+    ) -> None:
+        """`width` attempts may be compiled at once."""
+        self._situation = situation
+        self._assembler = assembler
+        self._source = source
+        self._width = width
+        self._best: dict[str, Tried] = {}
+
+    def run(self) -> list[Tried]:
+        """Return the best trial of each fix that was tried."""
+        fixes = catalogue.applicable(self._situation)
+        for fix in fixes:
+            if isinstance(fix, PtxFix):
+                self._best[fix.name] = Tried(self._on_ptx(fix))
+        finding = self._situation.finding
+        if not finding.harmless and not finding.allowed:
+            try:
+                self._in_source(fixes)
+            except DiagnoseError as error:
+                self._give_up(fixes, str(error))
+        return list(self._best.values())
+
+    def _on_ptx(self, fix: PtxFix) -> Trial:
+        if self._assembler is None:
+            return Trial(fix.name, problem="no PTX is embedded; rebuild with -lineinfo")
+        if obstacle := fix.obstacle(self._situation, self._assembler):
+            return Trial(fix.name, problem=obstacle, is_barred=True)
+        return self._assembler.first_cure(fix.name, fix.variants(self._situation, self._assembler), fix.cures)
+
+    def _give_up(self, fixes: Sequence[Fix], problem: str) -> None:
+        for fix in fixes:
+            if isinstance(fix, SourceFix):
+                self._best.setdefault(fix.name, Tried(Trial(fix.name, problem=problem)))
+
+    def _in_source(self, fixes: Sequence[Fix]) -> None:
+        source = self._source
+        if source is None:
+            remedy = "rebuild with -lineinfo and give" if self._situation.finding.location is None else "give"
+            self._give_up(fixes, f"{remedy} the .cu file, or its --compile-commands")
+            return
+        source.before()
+        program, unchanged = source.builder.program(source.build), source.builder.compiled(source.build)
+        with program.lock:
+            work = Worksite(program, *self._situation, unchanged.ptx)
+            queue = list(self._queue(fixes, work))
+        for position, (name, candidate) in enumerate(queue):
+            if self._is_needless(name):
+                continue
+            source.builder.deadline.left()
+            if self._width > 1 and position % self._width == 0:
+                parallel.each(self._compile_ahead, queue[position : position + self._width], self._width)
+            self._keep(Tried(source.of(name, candidate), candidate))
+
+    def _is_needless(self, name: str) -> bool:
+        """A setting that cured the PTX is still built from source, so that the user can choose among the cures."""
+        own = self._best.get(name)
+        if own and own.trial.edited == "ptx":
+            return False
+        is_done = own is not None and bool(own.trial.cured) and not own.trial.risk
+        return is_done or any(tried.settles_it for tried in self._best.values())
+
+    def _compile_ahead(self, entry: tuple[str, Attempt]) -> None:
+        with contextlib.suppress(DiagnoseError):  # its trial meets the same error, and reports it
+            if self._source:
+                self._source.builder.compiled(self._source.build, entry[1].edits, entry[1].flags)
+
+    def _keep(self, tried: Tried) -> None:
+        name = tried.trial.change
+        known = self._best.get(name)
+        if known and known.trial.edited == "ptx":
+            if tried.trial.after:  # the real change overrules its likeness
+                trial = replace(tried.trial, setting=known.trial.setting, values=known.trial.values)
+                self._best[name] = tried._replace(trial=trial)
+        elif known is None or tried.merit > known.merit:
+            self._best[name] = tried
+
+    def _queue(self, fixes: Sequence[Fix], work: Worksite) -> Iterator[tuple[str, Attempt]]:
+        offers = {fix: self._offers(fix, work) for fix in self._source_fixes(fixes)}
+        combining = {fix: some for fix, some in offers.items() if some and fix.combines}
+        # The reason says what keeps an array in memory at one site only. A call pins the object whatever else does.
+        is_open = self._situation.finding.cause == "array"
+        queue = [
+            (fix.name, one)
+            for fix, some in combining.items()
+            for one in some
+            if not one.is_part and (is_open or fix in fixes)
+        ]
+        if is_open or any(fix in fixes for fix in combining):
+            queue += _combinations(combining)
+        queue += [(fix.name, one) for fix, some in offers.items() if not fix.combines for one in some]
+        for fix in fixes:
+            proved = self._best.get(fix.name)
+            if isinstance(fix, PtxFix) and proved and proved.trial.cured:
+                queue += [(fix.name, one) for one in fix.attempts(self._situation, work, proved.trial)]
+        seen = set()
+        for name, one in queue:
+            if (one.edits or one.flags) and (one.edits, one.flags) not in seen and not attempt.overlap(one.edits):
+                seen.add((one.edits, one.flags))
+                yield name, one
+
+    def _source_fixes(self, advised: Sequence[Fix]) -> list[SourceFix]:
+        """An object can have sites of several kinds, so every fix for objects gets its say."""
+        finding = self._situation.finding
+        is_object = finding.cause in ("array", "call") and not finding.evidence.pressure
+        every = (fix for fix in catalogue.every_fix() if isinstance(fix, SourceFix))
+        wanted = [fix for fix in every if (not fix.is_for_spills if is_object else fix in advised)]
+        return [fix for fix in wanted if isinstance(self._situation.language, Cuda)]
+
+    def _offers(self, fix: SourceFix, work: Worksite) -> list[Attempt]:
+        return [one for one in fix.attempts(self._situation, work) if one.edits or one.flags]
+
+
+def _combinations(offers: dict[SourceFix, list[Attempt]]) -> Iterator[tuple[str, Attempt]]:
+    """Join the smallest attempt of every fix, then the largest."""
+    for choice in (0, -1):
+        names: list[str] = []
+        parts: list[Attempt] = []
+        for fix, some in offers.items():
+            if not attempt.overlap([edit for part in (*parts, some[choice]) for edit in part.edits]):
+                names.append(fix.name)
+                parts.append(some[choice])
+        if parts:
+            yield names[0], attempt.joined("; and ".join(part.words for part in parts), parts)

@@ -1,0 +1,63 @@
+"""The two functions that a patch adds to read and write an element by selects."""
+
+import re
+from typing import Literal, NamedTuple
+
+from diagnose.fixes import editing
+from diagnose.source.cuda.structure import heads, variables
+from diagnose.source.cuda.structure.macros import WORD
+from diagnose.source.cuda.structure.program import Program
+from diagnose.source.cuda.structure.spans import Edit, Span
+from diagnose.source.cuda.structure.subscripts import Array
+
+# nvcc folds `if (k == index) array[k] = value` back into an index, and leaves these forms alone.
+_TEXTS = {
+    "pick": """\
+// Reads array[index] by constant indices alone, so that the array can stay in registers.
+template <int N, class T> {space} T {name}(const T{array}, int index) {{
+\tT value = array[0];
+\tfor (int k = 1; k < N; ++k) value = k == index ? array[k] : value;
+\treturn value;
+}}
+
+""",
+    "put": """\
+// Writes array[index] by constant indices alone, so that the array can stay in registers.
+template <int N, class T, class V> {space} void {name}(T{array}, int index, const V& value) {{
+\tconst T element = value;
+\tfor (int k = 0; k < N; ++k) array[k] = k == index ? element : array[k];
+}}
+
+""",
+}
+
+
+class Helper(NamedTuple):
+    callee: str
+    definition: Edit
+
+
+def helper(program: Program, user: Span, kind: Literal["pick", "put"], array: Array) -> Helper | None:
+    """Return a helper for the code at `user`. It takes an array itself, or a pointer and a length for a view."""
+    head = heads.around(program, user)
+    place = heads.room_for_helper(program, head) if head else None
+    if head is None or place is None:
+        return None
+    name = f"{kind}_part" if array.viewed else f"{kind}_element"
+    if program.is_header(user):  # two patched headers may meet in one file
+        name = f"{name}_in_{re.sub(r'[^A-Za-z0-9]+', '_', user.path.stem)}"
+    name = variables.unused_name(program, name)
+    text = _TEXTS[kind].format(
+        space=_space(program, head), name=name, array="* array" if array.viewed else " (&array)[N]"
+    )
+    definition = place.prefixed(text.replace("\t", editing.indent_step(program, user)))
+    return Helper(f"{name}<{array.length}>" if array.viewed else name, definition)
+
+
+def _space(program: Program, head: heads.Head) -> str:
+    """Where macros say `__device__`, a plain C++ compiler may read the file too."""
+    for word in WORD.findall(head.specifiers.text):
+        expansion = program.macros.expanded(word)
+        if word in program.macros and "__device__" in expansion and "noinline" not in expansion:
+            return str(word)
+    return "__host__ __device__ __forceinline__"

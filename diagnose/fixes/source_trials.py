@@ -1,0 +1,92 @@
+"""Try one attempt for one finding, on every architecture that its file is built for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from diagnose.binary.cubin import FunctionFacts
+from diagnose.fixes import judge, patches
+from diagnose.fixes.attempt import Attempt
+from diagnose.fixes.builder import Builder, Compiled
+from diagnose.fixes.fix import Situation
+from diagnose.model import keys
+from diagnose.model.errors import DiagnoseError, InputError
+from diagnose.model.report import Function
+from diagnose.model.trial import Trial
+from diagnose.source.cuda.structure.spans import Edit
+from diagnose.toolchain.build import Build
+
+
+class SourceTrials:
+    def __init__(self, builder: Builder, situation: Situation, build: Build, siblings: Sequence[Build]) -> None:
+        """`siblings` are all the builds of the same file, this one among them."""
+        self.builder = builder
+        self.situation = situation
+        self.build = build
+        self._siblings = siblings
+        self._key = keys.of_function(situation.function)
+
+    def _function_in(self, compiled: Compiled) -> tuple[Function, FunctionFacts]:
+        facts = compiled.facts.get(self._key, FunctionFacts(""))  # it may have been inlined everywhere
+        if not facts.uses_local_memory:
+            return Function("", ""), facts
+        return self.builder.function(compiled, facts), facts
+
+    def before(self) -> tuple[Function, FunctionFacts]:
+        function, facts = self._function_in(self.builder.compiled(self.build))
+        if not judge.count_like(function, self.situation.finding):
+            raise InputError("the unchanged source does not give this finding with the compiler here")
+        return function, facts
+
+    def after(self, attempt: Attempt) -> tuple[Function, FunctionFacts]:
+        compiled = self.builder.compiled(self.build, attempt.edits, attempt.flags)
+        is_unchanged = compiled.has_code_of(self.builder.compiled(self.build))
+        return self.before() if is_unchanged else self._function_in(compiled)
+
+    def is_cured_by(self, attempt: Attempt) -> bool:
+        return judge.cures(self.situation.finding, self.before()[0], self.after(attempt)[0])
+
+    def of(self, fix: str, attempt: Attempt) -> Trial:
+        try:
+            return self._judged(Trial(fix, summary=attempt.words, edited="source"), attempt)
+        except DiagnoseError as error:
+            return Trial(fix, problem=str(error))
+
+    def _judged(self, trial: Trial, attempt: Attempt) -> Trial:
+        before, after = (judge.outcome(*built, self.build.arch) for built in (self.before(), self.after(attempt)))
+        trial = replace(trial, before=before, after=after, cured=False)
+        if not self.is_cured_by(attempt):
+            return trial
+        harms = (judge.harm(old, new) for _, old, new in self._pairs(attempt))
+        if harm := next(filter(None, harms), None):
+            return replace(trial, problem=harm)
+        return replace(
+            trial,
+            cured=True,
+            patch=patches.unified_diff(attempt.edits) or None,
+            edits=patches.replacements(attempt.edits),
+            risk=next(filter(None, self._risks(attempt)), None),
+            doubt=attempt.doubt or judge.doubt(self.situation.finding, before, after),
+        )
+
+    def _pairs(self, attempt: Attempt) -> Iterator[tuple[Build, Compiled, Compiled]]:
+        for build in self._siblings:
+            yield build, self.builder.compiled(build), self.builder.compiled(build, attempt.edits, attempt.flags)
+
+    def _risks(self, attempt: Attempt) -> Iterator[str | None]:
+        yield attempt.risk
+        for build, old, new in self._pairs(attempt):
+            program = self.builder.program(build)
+            with program.lock:
+                risk = judge.launch_risk(program, old, new)
+            yield risk
+            yield attempt.risk_in_ptx(new.ptx) if attempt.risk_in_ptx else None
+        if not self._holds([edit for proviso in attempt.provisos for edit in proviso.edits]):
+            failing = (proviso.risk for proviso in attempt.provisos if not self._holds(proviso.edits))
+            yield next(failing, attempt.provisos[0].risk)
+
+    def _holds(self, edits: Sequence[Edit]) -> bool:
+        try:
+            return self.builder.compiled(self.build, edits).has_code_of(self.builder.compiled(self.build))
+        except DiagnoseError:
+            self.builder.deadline.left()
+            return False

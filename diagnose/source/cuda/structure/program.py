@@ -1,0 +1,88 @@
+"""A translation unit: the user's files that one build reads, and the macros that it defines."""
+
+import functools
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+from tree_sitter import Node
+
+from diagnose.inputs import limits
+from diagnose.source.cuda import constants, syntax
+from diagnose.source.cuda.structure import macros
+from diagnose.source.cuda.structure.macros import Macros
+from diagnose.source.cuda.structure.parsed_file import ParsedFile, without_comments
+from diagnose.source.cuda.structure.spans import Span
+from diagnose.toolchain import compilers
+from diagnose.toolchain.build import Build
+
+
+class Program:
+    """Library headers are not among its files, so nothing that is found here can lead to an edit of one."""
+
+    def __init__(self, main: Path, read: dict[Path, set[int]], preprocessed: str | None) -> None:
+        self.main = main.resolve()
+        self.is_complete = preprocessed is not None  # else there may be headers that we do not know of
+        self.routes = list(read)  # the paths by which the compiler comes to the files, links and all
+        lines: dict[Path, set[int]] = defaultdict(set)
+        for route, some in read.items():
+            if route.stat().st_size <= limits.SOURCE_BYTES:
+                lines[route.resolve()] |= some
+        contents = {path: path.read_bytes() for path in lines}
+        written = [macro for text in contents.values() for macro in macros.definitions_in(without_comments(text))]
+        self.macros = Macros(macros.definitions_in(preprocessed) if preprocessed else written, written)
+        self.files = {
+            path: ParsedFile(path, content, lines[path] if self.is_complete else None, self.macros)
+            for path, content in contents.items()
+        }
+        self.lock = threading.Lock()  # its files are parsed on first use, and a node belongs to one parse
+        self._named: dict[str, list[tuple[ParsedFile, Node]]] = {}
+
+    @classmethod
+    def of(cls, build: Build, known: Iterable[Path], is_users: Callable[[Path], bool], seconds: float) -> Self:
+        """Ask the preprocessor. NVRTC has none to ask, so there the files are those that are `known`."""
+        text = None
+        read: dict[Path, set[int]] = {path: set() for path in (build.source, *known) if path.is_file()}
+        if build.clang or compilers.uses_nvcc(build):
+            keep_definitions = "-dD" if build.clang else "-Xcompiler=-dD"
+            text = compilers.preprocess(build._replace(flags=(*build.flags, keep_definitions)), seconds)
+            read = macros.lines_with_output(text, build)
+        return cls(build.source, {path: lines for path, lines in read.items() if is_users(path)}, text)
+
+    def file(self, path: str | Path) -> ParsedFile | None:
+        return self.files.get(Path(path).resolve())
+
+    def is_header(self, span: Span) -> bool:
+        """Say whether code that we have not seen may include this."""
+        return span.path != self.main
+
+    def named(self, name: str) -> list[tuple[ParsedFile, Node]]:
+        """Return each place in the kept code that spells a name."""
+        if name not in self._named:
+            self._named[name] = list(self._spellings(name))
+        return self._named[name]
+
+    def _spellings(self, name: str) -> Iterator[tuple[ParsedFile, Node]]:
+        word = re.compile(rf"\b{re.escape(name)}(?!\w)")
+        for file in self.files.values():
+            for match in word.finditer(file.code) if name.encode() in file.content else ():
+                node = file.syntax.root.named_descendant_for_byte_range(*match.span())
+                if node and syntax.text_of(node) == name:
+                    yield file, node
+
+    def mentions(self, name: str) -> int:
+        """Count a name in all branches and macros. More than `named` gives means that some uses are hidden."""
+        word = re.compile(rf"\b{re.escape(name)}(?!\w)")
+        files = (file for file in self.files.values() if name.encode() in file.content)
+        return sum(len(word.findall(file.uncommented)) for file in files)
+
+    @functools.cached_property
+    def _constants(self) -> dict[str, str]:
+        values = constants.defined_in("\n".join(file.code for file in self.files.values()))
+        return values | {name: macro.body for name, macro in self.macros.active.items() if not macro.takes_arguments}
+
+    def evaluate(self, expression: str) -> int | None:
+        return constants.evaluate(expression, self._constants)
