@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import SAMPLES, as_json, as_written, git, listing, sample, why_local
+from support import SAMPLES, as_json, as_written, built_here, git, listing, sample, why_local
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -115,11 +115,14 @@ def test_an_address_that_names_nothing_here_opens_the_first_kernel(visit, librar
 @pytest.mark.parametrize("width", [1500, 420])
 def test_a_line_or_an_access_selects_and_shows_its_finding(visit, width):
     page = visit(sample("three_causes"), width=width)
-    shown = page.locator(f"{SELECTED_CARD} h3" if width > 1000 else "#selection .headline")
+    shown = page.locator(f"{SELECTED_CARD} h3" if width > 1000 else "#selection .whole")
     for line, title in [("printf(", "abi[printf]"), ("float gains[16]", "array["), ("fmaf(", "spill[")]:
         page.locator("#source .row", has_text=line).click(position={"x": 40, "y": 8})
         expect(shown).to_contain_text(title)
         expect(shown).to_be_in_viewport()
+    for title in ("array[", "spill["):  # this line holds spills too, which a second click leads to
+        page.locator("#source .row", has_text="gain_for(gains").click(position={"x": 40, "y": 8})
+        expect(shown).to_contain_text(title)
     page.locator("#sass .row.array").first.click(position={"x": 40, "y": 8})
     expect(shown).to_contain_text("gains")
     assert page.locator(SASS_CURSOR).get_attribute("data-gutter").startswith("A")
@@ -296,6 +299,11 @@ def test_each_source_file_has_its_name_and_each_gap_a_row(visit):
     page = visit("k.cu")
     assert page.locator("#source .file").all_inner_texts() == ["k.cu", "pick.cuh"]
     assert page.locator("#source .gap").all_inner_texts() == ["⋯ lines 1 to 28"]
+    built_here("k.cu", "k.cubin")
+    Path("pick.cuh").unlink()
+    page = visit("k.cubin")
+    expect(page.locator("#source .file", has_text="pick.cuh")).to_contain_text("missing")
+    expect(page.locator("#readout")).to_contain_text("pick.cuh:31")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

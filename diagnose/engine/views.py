@@ -28,12 +28,6 @@ class FunctionView(NamedTuple):
     code: AnalysedCode
     source: SourceMap
 
-    @property
-    def limit(self) -> int:
-        """The register count that the pressure is to be read against."""
-        budgets = [self.code.operations[at].operands[-1].value for at in self.code.where("USETMAXREG")]
-        return max([self.code.registers, *budgets])
-
     def owners(self) -> dict[int, Finding]:
         """Return the finding of each access, by address."""
         return {access.address: finding for finding in self.function.findings for access in finding.accesses}

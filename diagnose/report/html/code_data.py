@@ -30,6 +30,7 @@ class CodeData:
         self._view = view
         self._curve = pressure_curve.of(view)
         self._addresses = view.code.section.addresses[: len(self._curve.live)]
+        self._files = view.files()
         self._chains = self._inline_chains()
         self._rows = self._source_rows()
         self._row_numbers = {(row.file, row.line): n for n, row in enumerate(self._rows) if row.kind == "code"}
@@ -50,6 +51,7 @@ class CodeData:
         chains = {chain: number for number, chain in enumerate(dict.fromkeys(self._chains))}
         files = {file: number for number, file in enumerate(dict.fromkeys(row.file for row in self._rows))}
         peaks = self._view.line_peaks()
+        blocks = self._view.code.flow.blocks
         return {
             "address": self._addresses,
             "text": [visible(operation.compact_text) for operation in self._view.code.operations[: len(curve.live)]],
@@ -60,7 +62,7 @@ class CodeData:
                 for peak in curve.peaks
             ],
             "calls": sorted(self._view.code.flow.calls),
-            "loops": [(block.start, block.end) for block in self._view.code.flow.blocks if block.loop],
+            "loops": [(block.start, block.end) for block in blocks if block.loop and block.start < len(curve.live)],
             "chain": [chains[chain] for chain in self._chains],
             "chains": [[self._row_numbers[line] for line in chain if line in self._row_numbers] for chain in chains],
             "files": [visible(review.repository_path(file)) for file in files],
@@ -96,12 +98,14 @@ class CodeData:
         return rows
 
     def _rows_of_file(self, file: str, used: set[int]) -> list[_Row]:
-        source = self._view.files().get(file)
+        source = self._files.get(file)
+        name = visible(review.repository_path(file))
         if not source:
-            return []
+            numbers = [_Row("code", file, line, "") for line in sorted(used)]
+            return [_Row("file", file, 0, f"{name} (missing, or changed since the build)"), *numbers]
         near = {line + step for line in used for step in range(-_CONTEXT, _CONTEXT + 1)}
         last = len(source.text.removesuffix("\n").split("\n"))
-        rows = [_Row("file", file, 0, visible(review.repository_path(file)))]
+        rows = [_Row("file", file, 0, name)]
         for is_near, stretch in itertools.groupby(range(1, last + 1), key=near.__contains__):
             lines = list(stretch)
             if is_near or len(lines) == 1:

@@ -22,7 +22,7 @@ def of(finding: Finding, code: CodeData | None) -> dict[str, Any]:
         "cause": said.cause,
         "letter": CAUSE_LETTERS[said.cause],
         "reason": said.reason,
-        "variable": finding.variable,
+        "name": _name(finding),
         "status": said.status,
         "title": said.title,
         "message": visible(said.message),
@@ -37,6 +37,10 @@ def of(finding: Finding, code: CodeData | None) -> dict[str, Any]:
 
 def _identity(finding: Finding) -> str:
     return finding.fingerprint[:_ID_LENGTH]
+
+
+def _name(finding: Finding) -> str:
+    return visible(finding.variable or finding.reason)
 
 
 def _label(label: Label, code: CodeData | None) -> dict[str, Any]:
@@ -85,7 +89,7 @@ def frames(function: Function) -> list[dict[str, Any]]:
 def _owner(owner: Owner) -> dict[str, Any]:
     data = {"letter": owner.letter, "label": visible(owner.label), "bytes": owner.bytes, "ranges": owner.ranges}
     if owner.finding and groups.is_shown(owner.finding):
-        return {**data, "cause": owner.finding.cause, "finding": _identity(owner.finding)}
+        return {**data, "cause": owner.finding.cause, "name": _name(owner.finding), "finding": _identity(owner.finding)}
     if owner.finding:
         return {**data, "cause": "known", "label": f"{data['label']} (in the baseline)"}
     return {**data, "cause": "padding"}

@@ -29,7 +29,7 @@ Placed = tuple[Module, Function]
 
 def of(run: Run, top: int | None) -> dict[str, Any]:
     report = run.report
-    ranked = groups.worst_first(report)
+    ranked = sorted(groups.worst_first(report), key=lambda pair: _rank(pair[1]), reverse=True)
     with_code = {id(view.function): view for view in views.of(run, _chosen_for_code(ranked, top))}
     listed = [pair for rank, pair in enumerate(ranked) if rank < _MOST_LISTED or id(pair[1]) in with_code]
     shown_reasons = {f.reason for _, function in listed for f in function.findings if groups.is_shown(f)}
@@ -40,6 +40,7 @@ def of(run: Run, top: int | None) -> dict[str, Any]:
         "problems": [visible(problem) for problem in report.problems],
         "remarks": [finding_data.remark(remark) for remark in _remarks(report, len(listed), len(ranked))],
         "tables": [_table(table) for table in autotuning.tables(report)],
+        "largestStack": visible(summary.largest_stack(report)),
         "reasons": [
             {"name": name, "cause": reason.cause, "lesson": reason.lesson.paragraphs}
             for name, reason in reasons.BY_NAME.items()
@@ -52,12 +53,20 @@ def of(run: Run, top: int | None) -> dict[str, Any]:
     }
 
 
+def _cost(function: Function) -> float:
+    return sum(finding.cost for finding in function.findings if groups.is_shown(finding))
+
+
+def _rank(function: Function) -> tuple[int, int, float]:
+    """A profile's measurements come before the estimate."""
+    worst = function.findings[0]
+    return worst.stall_samples or 0, worst.executed or 0, _cost(function)
+
+
 def _remarks(report: Report, listed: int, ranked: int) -> list[Remark]:
     remarks = diagnostic.on_report(report)
     if listed < ranked:
         remarks.append(Remark("note", f"only the {listed:,} worst of {ranked:,} functions are listed"))
-    if ranked > 1:
-        remarks.append(Remark("note", f"largest stack: {summary.largest_stack(report)}"))
     return remarks
 
 
@@ -95,7 +104,7 @@ def _kernel(module: Module, function: Function, view: FunctionView | None) -> di
     name = groups.short_name(module, function)
     shown = list(filter(groups.is_shown, function.findings))
     code = CodeData(view) if view else None
-    facts = [f"cost {sum(finding.cost for finding in shown):,.0f}", f"{function.frame_bytes:,} B", module.arch]
+    facts = [f"cost {_cost(function):,.0f}", f"{function.frame_bytes:,} B", module.arch]
     if code:
         facts.append("with SASS")
     return {

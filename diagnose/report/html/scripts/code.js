@@ -39,9 +39,13 @@ class Code {
   }
 
   // Returns the finding, if any, and the instruction, if any, that a source row leads to.
-  targetOf(row) {
-    const [closest] = this.claims.get(row) ?? [];
-    if (closest) return { finding: closest[0], index: closest[1] };
+  // Of several findings on one row it is the closest, or the one that follows `after`.
+  targetOf(row, after) {
+    const claims = [...(this.claims.get(row) ?? [])];
+    if (claims.length > 0) {
+      const [finding, index] = claims[(claims.findIndex(([claimant]) => claimant === after) + 1) % claims.length];
+      return { finding, index };
+    }
     const first = this.chain.findIndex(number => this.chains[number].includes(row));
     return { finding: null, index: first < 0 ? null : first };
   }

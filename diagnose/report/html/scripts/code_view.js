@@ -64,7 +64,8 @@ class CodeView {
   }
 
   pickRow(row, isStep) {
-    const { finding, index } = this.code.targetOf(row);
+    const isPickedAgain = !isStep && row === this.pickedRow;
+    const { finding, index } = this.code.targetOf(row, isPickedAgain ? this.finding : null);
     this.move(this.placeOf(finding, index, row), isStep);
   }
 
@@ -90,6 +91,7 @@ class CodeView {
     const row = line ? code.rowWithKey(line) : (blamedRow ?? code.rowsOf(index)[0] ?? -1);
     this.finding = finding;
     this.index = index;
+    this.pickedRow = line ? row : -1;
     this.fileName.textContent = code.files[code.source[Math.max(0, row)]?.file] ?? "";
     this.showSelection();
     this.plot.show(index);
@@ -106,6 +108,8 @@ class CodeView {
     this.previous.disabled = accesses.length === 0;
     this.next.disabled = accesses.length === 0;
     this.bar.className = cause;
-    setChildren(this.title, headline(this.finding));
+    setChildren(this.title,
+      element("span", { class: "whole" }, headline(this.finding)),
+      element("span", { class: "brief tag" }, this.finding.name));
   }
 }

@@ -20,7 +20,7 @@ function namePattern(pattern, flags) {
 function wordTest(word) {
   const isInName = namePattern(word, "i");
   const term = word.toLowerCase();
-  const describes = finding => [finding.cause, finding.reason, finding.variable?.toLowerCase()].includes(term);
+  const describes = finding => [finding.cause, finding.reason, finding.name.toLowerCase()].includes(term);
   return kernel => kernel.arch === term || kernel.findings.some(describes) || isInName(kernel);
 }
 

@@ -2,10 +2,12 @@
 
 function frameMap(frame, select) {
   const bar = frame.parts.map(([start, end, owner]) => {
-    const { cause, letter, label, finding } = frame.owners[owner];
+    const { cause, letter, name, label, finding } = frame.owners[owner];
     const range = `0x${start.toString(16)}..0x${end.toString(16)}`;
     const attributes = { class: cause, title: `${label}: ${range}`, style: `flex-grow: ${end - start}` };
-    return element("span", { ...attributes, onclick: () => finding && select(finding) }, letter);
+    if (!finding) return element("span", attributes);
+    const words = [element("b", {}, letter), element("span", {}, name)];
+    return element("span", { ...attributes, "data-finding": finding, onclick: () => select(finding) }, words);
   });
   const legend = frame.owners.map(({ cause, letter, label, bytes, ranges, finding }) => {
     const words = [element("b", { class: "tag" }, letter), ` ${bytes} B `, prose(label)];

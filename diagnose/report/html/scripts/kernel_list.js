@@ -28,7 +28,8 @@ class KernelList {
       "aria-label": "Kernels, the worst first",
       onkeydown: event => this.onListKey(event),
     });
-    this.node = element("nav", {}, this.search, this.chips, this.count, this.list);
+    const stack = element("p", { class: "count soft" }, `largest stack: ${report.largestStack}`);
+    this.node = element("nav", {}, this.search, this.chips, this.count, this.list, stack);
   }
 
   static placeOf(kernel) {

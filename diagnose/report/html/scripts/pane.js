@@ -73,10 +73,12 @@ class Pane {
     this.buildRowsInView();
   }
 
+  // In the pane that the reader works in, rows move as little as they can. The other centres a row near its edge.
   reveal(index) {
     const { scrollTop, clientHeight } = this.node;
     const top = index * ROW_HEIGHT;
-    const nearest = clamp(scrollTop, top + ROW_HEIGHT - clientHeight, top);
+    const margin = this.node === document.activeElement ? 0 : 2 * ROW_HEIGHT;
+    const nearest = clamp(scrollTop, top + ROW_HEIGHT + margin - clientHeight, top - margin);
     const isFar = Math.abs(nearest - scrollTop) > ROW_HEIGHT;
     this.node.scrollTop = isFar ? top - clientHeight / 2 : nearest;
   }
