@@ -1,18 +1,29 @@
-"""`// why-local: allow(reason)` stands on the blamed line, the declaration, or the line that sets the limit."""
+"""`// why-local: allow(reason)` stands on a line that the finding points to."""
 
 import re
 from dataclasses import replace
 
 from diagnose.model.finding import Finding
 
-_ALLOW = re.compile(r"(?://|#|/\*)\s*why-local:\s*allow\(([^)]*)\)")
+_COMMENT = re.compile(r"(?://|#|/\*).*")
+_ALLOW = re.compile(r"why-local\s*:\s*allow\s*\(([^)]*)\)")
+
+
+def comment_for(reason: str) -> str:
+    return f"why-local: allow({reason})"
+
+
+def _allowed_on(line: str) -> list[str]:
+    comment = _COMMENT.search(line)
+    lists = _ALLOW.findall(comment[0]) if comment else []
+    return " ".join(lists).replace(",", " ").split()
 
 
 def with_allowance(finding: Finding) -> Finding:
     evidence = finding.evidence
     limit = evidence.pressure.set_at if evidence.pressure else None
-    for location in (finding.location, evidence.declaration, limit):
-        comment = _ALLOW.search(location.text or "") if location else None
-        if comment and finding.matches(tuple(comment[1].replace(",", " ").split())):
+    checks = [suspect.location for suspect in evidence.suspects if suspect.kind == finding.reason]
+    for location in (finding.location, evidence.declaration, evidence.in_library, limit, *checks):
+        if location and finding.involves(tuple(_allowed_on(location.text or ""))):
             return replace(finding, allowed=True)
     return finding

@@ -22,6 +22,7 @@ from diagnose.cli.diagnosing import diagnosed, worded
 from diagnose.compare import gate
 from diagnose.engine.pipeline import Input
 from diagnose.model import reasons
+from diagnose.model.errors import InputError
 from diagnose.model.lazy import LazyModule
 from diagnose.model.phrases import count
 from diagnose.model.report import Function, Report
@@ -31,10 +32,10 @@ from diagnose.report import trial_results
 if TYPE_CHECKING:
     from diagnose.compare import comparison
     from diagnose.engine import profiling, verification
-    from diagnose.report import json_report
+    from diagnose.report import baseline
 else:
     comparison = LazyModule("diagnose.compare.comparison")
-    json_report = LazyModule("diagnose.report.json_report")
+    baseline = LazyModule("diagnose.report.baseline")
     profiling = LazyModule("diagnose.engine.profiling")
     verification = LazyModule("diagnose.engine.verification")
 
@@ -66,7 +67,7 @@ def _parser() -> Parser:
 
 def add_options(parser: Parser) -> None:
     add = parser.add_argument
-    add_output_options(parser, ("text", "json", "html", *formats.FOR_REVIEW))
+    add_output_options(parser, ("text", "json", "baseline", "html", *formats.FOR_REVIEW))
     add("-v", "--verbose", action="store_true", help="show the instructions and the evidence")
     add("--cause", action="extend", type=comma_list, metavar="NAME", help="show only these causes or reasons")
     add(
@@ -96,7 +97,12 @@ def add_options(parser: Parser) -> None:
         metavar="NAME",
         help="exit 1 on these causes or reasons, or `any`",
     )
-    add("--baseline", type=Path, metavar="FILE", help="a JSON report whose findings pass; alone, it fails on any other")
+    add(
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="saved findings that pass; alone, it fails on any other",
+    )
 
 
 def run(words: list[str]) -> int:
@@ -115,19 +121,23 @@ class Request:
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
+        if arguments.format == "baseline" and (arguments.profile or arguments.cause or arguments.fail_on):
+            raise InputError("a baseline accepts every finding, so it takes no --fail-on, --cause or --profile")
         shows_code = arguments.format == "html" or arguments.profile is not None
         self.options = options_from(arguments)._replace(
             verify_timeout=arguments.verify_timeout, unsafe_fixes=arguments.unsafe_fixes, shows_code=shows_code
         )
         self.causes = reasons.checked_names(arguments.cause or (), "--cause")
         self.fail_on = reasons.checked_names(arguments.fail_on or (), "--fail-on")
-        # Writing a JSON report over the baseline is how one accepts what is there now.
-        if arguments.format == "json" and output.is_same_file(arguments.output, arguments.baseline):
-            arguments.baseline, self.fail_on = None, ()
+        # Saving a baseline is how one accepts what is there now, so no gate of the settings stands in the way.
+        replaces_baseline = output.is_same_file(arguments.output, arguments.baseline)
+        if arguments.format == "baseline" or (arguments.format == "json" and replaces_baseline):
+            arguments.baseline = None
+            self.fail_on = ()
         given = [*arguments.inputs, arguments.profile, arguments.baseline]
         output.check_destination(arguments.output, given)
-        output.check_destination(arguments.patch, [*given, arguments.output])
-        self.baseline = json_report.load(arguments.baseline) if arguments.baseline else None
+        output.check_destination(arguments.patch, [*given, arguments.output], is_patch=True)
+        self.baseline = baseline.load(arguments.baseline) if arguments.baseline else None
         if self.baseline and not self.fail_on:
             self.fail_on = (reasons.ANY,)
 
@@ -149,7 +159,8 @@ class Request:
             if arguments.patch:
                 _write_patch(patch, arguments.patch, report)
 
-        if arguments.output and unread and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
+        is_partial = bool(report.problems if arguments.format == "baseline" else unread)
+        if arguments.output and is_partial and (arguments.output.is_file() or unread.issuperset(arguments.inputs)):
             console.say(f"{arguments.output} was left as it was, because an input could not be analysed")
         else:
             result = worded(result._replace(report=report))
@@ -178,8 +189,13 @@ def _write_patch(patch: Patch, path: Path, report: Report) -> None:
         command = shlex.join(["git", "-C", str(patch.root), "apply", str(path.absolute())])
         console.say(f"wrote {path}; review it, then run `{command}`")
         console.say(trial_results.totals(patch))
-    else:
+    elif not path.is_file():
         console.say(f"no source fix is both safe and likely to gain, so {path} was not written")
+    elif _unread_inputs(report):
+        console.say(f"{path} is from an earlier run; it was left as it was, because an input could not be analysed")
+    else:
+        output.emit("", path)
+        console.say(f"no source fix is both safe and likely to gain, so the older patch in {path} was emptied")
     unpatched = [finding for finding in report.findings if not any(fix.in_patch for fix in finding.fixes)]
     if unsafe := {fix.patch for finding in unpatched for fix in finding.fixes if fix.risk and not fix.doubt}:
         console.say(f"{count(len(unsafe), 'unsafe fix', 'unsafe fixes')} left out; --unsafe-fixes takes them too")

@@ -11,14 +11,14 @@ from diagnose.model import names, reasons
 from diagnose.model.errors import InputError
 from diagnose.model.options import Options
 from diagnose.model.report import Report
+from diagnose.report import baseline
 from diagnose.report import changes as views
-from diagnose.report import json_report
 from diagnose.toolchain.architectures import selects
 
 
 def _reports(sides: list[str], options: Options) -> list[Report]:
     """Both sides go through one run, which fills the cores and analyses once what they share."""
-    fresh = [given for given in dict.fromkeys(sides) if not json_report.is_saved_report(given)]
+    fresh = [given for given in dict.fromkeys(sides) if not baseline.is_saved(given)]
     reports = {given: _saved(given, options) for given in sides if given not in fresh}
     modules = worded(diagnosed(fresh, options)).report.modules if fresh else []
     for given in fresh:
@@ -29,7 +29,7 @@ def _reports(sides: list[str], options: Options) -> list[Report]:
 
 
 def _saved(given: str, options: Options) -> Report:
-    report = json_report.load(given)
+    report = baseline.load(given)
     modules = [
         replace(module, functions=[f for f in module.functions if names.matches(options.kernels, f.symbol)])
         for module in report.modules
@@ -40,7 +40,7 @@ def _saved(given: str, options: Options) -> Report:
 
 def run(words: list[str]) -> int:
     parser = Parser("diff", "Says which causes appeared, grew, shrank or went. Exits 1 on a new or grown finding.")
-    parser.add_argument("old", metavar="OLD", help="any input, or a saved JSON report")
+    parser.add_argument("old", metavar="OLD", help="any input, a baseline, or a saved JSON report")
     parser.add_argument("new", metavar="NEW", help="likewise")
     add_output_options(parser, ("text", "json", *formats.FOR_REVIEW))
     parser.add_argument(

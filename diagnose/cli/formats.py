@@ -7,9 +7,10 @@ from diagnose.model.lazy import LazyModule
 from diagnose.report.page import Page
 
 if TYPE_CHECKING:
-    from diagnose.report import json_report, markdown, review, sarif, text
+    from diagnose.report import baseline, json_report, markdown, review, sarif, text
     from diagnose.report.html import document
 else:
+    baseline = LazyModule("diagnose.report.baseline")
     document = LazyModule("diagnose.report.html.document")
     json_report = LazyModule("diagnose.report.json_report")
     markdown = LazyModule("diagnose.report.markdown")
@@ -25,6 +26,8 @@ def rendered(run: Run, form: str, *, verbose: bool = False, top: int | None = No
     match form:
         case "json":
             return json_report.dumps(run.report)
+        case "baseline":
+            return baseline.dumps(run.report)
         case "html":
             return document.render(run, top)
         case "sarif":

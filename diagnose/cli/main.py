@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
@@ -29,6 +30,7 @@ def run(words: Sequence[str]) -> int:
 def main() -> int:
     # The analysis makes millions of small objects and frees few, so frequent collections only cost time.
     gc.set_threshold(200_000, 20, 20)
+    sys.stderr = sys.stderr or io.StringIO()  # it is None if it was closed
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(_SIGNAL_BASE + number))
     try:

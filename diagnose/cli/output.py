@@ -1,6 +1,7 @@
 """Write a result to the terminal, a pipe or a file. A file is replaced whole or not at all."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
@@ -8,23 +9,46 @@ from pathlib import Path
 
 from diagnose.model.errors import InputError
 from diagnose.report.page import Page
+from diagnose.source import files
+
+_NEVER_AN_OUTPUT = re.compile(
+    r".*\.(cubin|fatbin|ptx|sass|o|obj|a|so|dll|whl|cmake|mk|toml|ncu-repz?)|CMakeLists\.txt|(GNUm|[Mm])akefile"
+    r"|compile_commands\.json"
+)
+# Our own formats quote code only behind a gutter, a label or markup.
+_CODE = re.compile(rb"\0|\A!<(arch|thin)>|^(#[ \t]*(include|define|pragma)\b|\.version |__(global|device)__ )", re.M)
+_DIFF = re.compile(rb"^(diff --git |@@ -\d)", re.M)
+_HEAD_BYTES = 1 << 16
 
 
 def is_same_file(a: Path | str | None, b: Path | str | None) -> bool:
     return a is not None and b is not None and os.path.realpath(a) == os.path.realpath(b)
 
 
-def check_destination(path: Path | None, inputs: Iterable[Path | str | None]) -> None:
-    """Refuse before the work starts."""
+def check_destination(path: Path | None, inputs: Iterable[Path | str | None], *, is_patch: bool = False) -> None:
+    """Refuse before the work starts. `--patch *.cu` and a slip after `-o` must not cost anyone a file."""
     if path is None:
         return
     if any(is_same_file(path, given) for given in inputs):
         raise InputError(f"{path} is also an input, and would be overwritten")
-    if path.is_dir() or not path.absolute().parent.is_dir():
-        raise InputError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}")
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"cannot write {path}: its folder does not exist")
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    real = path.resolve()
+    if real.suffix in files.SOURCE_SUFFIXES or _NEVER_AN_OUTPUT.fullmatch(real.name) or _CODE.search(head):
+        raise InputError(f"{path} is a source, a binary or part of a build, and would be overwritten")
+    if is_patch and head and not _DIFF.search(head) and real.suffix not in (".patch", ".diff"):
+        raise InputError(f"{path} is not a patch, and would be overwritten")
 
 
 def emit(result: Page | str, path: Path | None) -> None:
+    if path is None and sys.stdout is None:
+        raise InputError("standard output is closed; name a file with -o")
     if path is None and isinstance(result, Page) and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         result.show()
         return

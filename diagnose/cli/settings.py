@@ -1,6 +1,7 @@
 """Settings from why-local.toml, or from `[tool.why-local]` in pyproject.toml. The command line wins."""
 
 import argparse
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,29 +11,53 @@ from diagnose.model.errors import InputError
 # A settings file comes with a checkout, so none of these names a program to run.
 _LISTS = ("fail-on", "arch", "kernel", "source-root")
 _PATHS = ("baseline", "compile-commands", "source-root")
+_OUR_NAME = re.compile(r"why[-_. ]?locals?", re.IGNORECASE)
+_MISSPELLED_FILES = ("why_local.toml", "whylocal.toml", ".why-local.toml")
 
 
-def _nearest() -> tuple[Path, Any] | None:
-    here = Path.cwd()
-    for folder in (here, *here.parents):
-        for path in (folder / "why-local.toml", folder / "pyproject.toml"):
-            if not path.is_file():
-                continue
-            text, is_shared = path.read_text(encoding="utf-8-sig", errors="replace"), path.name == "pyproject.toml"
-            if is_shared and "tool.why-local" not in text.replace('"', ""):
-                continue
-            try:
-                table = tomllib.loads(text)
-            except tomllib.TOMLDecodeError as error:
-                raise InputError(f"{path}: {error}") from error
-            return path, table.get("tool", {}).get("why-local", {}) if is_shared else table
+def _nearest(start: Path) -> tuple[Path, Any] | None:
+    for folder in (start, *start.parents):
+        if (path := folder / "why-local.toml").is_file():
+            return path, _parsed(path)
+        for misspelled in _MISSPELLED_FILES:
+            if (folder / misspelled).is_file():
+                raise InputError(f"{folder / misspelled}: the settings file is called why-local.toml")
+        if (path := folder / "pyproject.toml").is_file() and (table := _in_pyproject(path)) is not None:
+            return path, table
         if (folder / ".git").exists():
             break
     return None
 
 
-def apply(arguments: argparse.Namespace) -> None:
-    path, table = _nearest() or (Path(), {})
+def _parsed(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _in_pyproject(path: Path) -> Any:
+    """A table that was meant for us and is misspelled must not switch the gate off."""
+    if not _OUR_NAME.search(_text(path)):  # what is wrong with another tool's settings is no matter of ours
+        return None
+    whole = _parsed(path)
+    tools = whole.get("tool", {})
+    near_misses = [name for name in whole if _OUR_NAME.fullmatch(name)]
+    for outer, table in whole.items():
+        if outer.lower() in ("tool", "tools") and isinstance(table, dict):
+            ours = [name for name in table if _OUR_NAME.fullmatch(name) or name == "why"]
+            near_misses += [f"{outer}.{name}" for name in ours if (outer, name) != ("tool", "why-local")]
+    if near_misses:
+        raise InputError(f"{path}: write [tool.why-local], not [{near_misses[0]}]")
+    return tools.get("why-local") if isinstance(tools, dict) else None
+
+
+def apply(arguments: argparse.Namespace, start: Path | None = None) -> None:
+    path, table = _nearest(start or Path.cwd()) or (Path(), {})
     if not isinstance(table, dict):
         raise InputError(f"{path}: `tool.why-local` must be a table")
     for key, value in table.items():

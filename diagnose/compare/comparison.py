@@ -1,13 +1,17 @@
-"""Match the findings of two reports."""
+"""What changed between two reports: by function name, then architecture, then copy, then finding."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from diagnose.compare import copies, findings
+from diagnose.compare.copies import Copy, Match
 from diagnose.model import keys
 from diagnose.model.finding import Finding, Trend
-from diagnose.model.report import Occurrence, Report
+from diagnose.model.report import Function, Module, Occurrence, Report
+
+ByArch = dict[str, list[Copy]]
 
 
 class Change(NamedTuple):
@@ -21,90 +25,73 @@ class Change(NamedTuple):
         return next(side for side in (self.new, self.old) if side)
 
 
-def _text(finding: Finding) -> str:
-    return " ".join((finding.location.text or "").split()) if finding.location else ""
-
-
-# From the surest match to the loosest. The last serves when one side was made without the source at hand.
-_MATCHES: list[Callable[[Finding, Finding], bool]] = [
-    lambda a, b: keys.of_finding(a) == keys.of_finding(b) and _text(a) == _text(b) and a.bytes == b.bytes,
-    lambda a, b: keys.of_finding(a) == keys.of_finding(b) and a.bytes == b.bytes,
-    lambda a, b: keys.of_finding(a) == keys.of_finding(b),
-    lambda a, b: a.variable is not None and (a.cause, a.variable) == (b.cause, b.variable),
-    lambda a, b: (
-        keys.of_finding(a).kind == keys.of_finding(b).kind
-        and bool(a.variable) != bool(b.variable)
-        and a.bytes == b.bytes
-    ),
-]
-
-
-def measure(finding: Finding) -> tuple[int, int]:
-    """Return what grows or shrinks: bytes of stack (or accesses, where it owns none), then depth in loops."""
-    return finding.bytes or len(finding.accesses), max((access.loop_depth for access in finding.accesses), default=0)
-
-
-def _by_function(report: Report, by_arch: bool) -> dict[tuple[str, str], list[Occurrence]]:
-    found: dict[tuple[str, str], list[Occurrence]] = defaultdict(list)
-    for side in report.located():
-        arch = (side.module.arch or "").rstrip("af") if by_arch else ""
-        found[arch, keys.of_function(side.function)].append(side)
+def by_family(report: Report) -> dict[str, ByArch]:
+    found: dict[str, ByArch] = defaultdict(lambda: defaultdict(list))
+    for module, function in report.placed_functions():
+        found[keys.family_of(function)][(module.arch or "").rstrip("af")].append(Copy(module, function))
     return found
 
 
 def compare(old: Report, new: Report) -> list[Change]:
-    """Pair the findings of two reports."""
-    # Two builds for one architecture each are compared even if those differ.
-    by_arch = any(len({module.arch for module in report.modules if module.functions}) > 1 for report in (old, new))
-    before, after = _by_function(old, by_arch), _by_function(new, by_arch)
-    return [change for key in {**after, **before} for change in _pair(before.get(key, []), after.get(key, []))]
+    before, after = by_family(old), by_family(new)
+    return [change for name in {**after, **before} for change in _of_family(before[name], after[name])]
 
 
 def marked(new: Report, changes: list[Change]) -> Report:
     """Return the newer report with each finding saying how it changed."""
-    trends = {id(change.new.finding): change.kind for change in changes if change.new and change.kind != "gone"}
-    return new.with_each_function(
-        lambda _, function: function.with_each_finding(lambda f: replace(f, change=trends[id(f)]))
-    )
+    # Identical cubins share their findings, and may still differ in what they were before.
+    trends: dict[tuple[int, int], Trend] = {}
+    for change in changes:
+        if change.new and change.kind != "gone":
+            trends[id(change.new.module), id(change.new.finding)] = change.kind
+
+    def with_trends(module: Module, function: Function) -> Function:
+        return function.with_each_finding(lambda finding: replace(finding, change=trends[id(module), id(finding)]))
+
+    return new.with_each_function(with_trends)
 
 
-def _copies(sides: list[Occurrence]) -> list[list[Occurrence]]:
-    found: dict[tuple[int, int], list[Occurrence]] = defaultdict(list)
-    for side in sides:
-        found[id(side.module), id(side.function)].append(side)
-    return list(found.values())
+def _of_family(before: ByArch, after: ByArch) -> Iterator[Change]:
+    shared = [arch for arch in before if arch in after]
+    changes: list[Change] = []
+    for arch, news in after.items():
+        if arch in before:
+            changes += _of_architecture(before[arch], news, on_added_gpu=False)
+        else:
+            # With no architecture in common, this one takes the old ones' place and has to show any growth.
+            tried = [_of_architecture(olds, news, on_added_gpu=bool(shared)) for olds in list(before.values()) or [[]]]
+            changes += min(tried, key=_distance)
+    yield from (change for change in changes if change.new)
+
+    kept = {id(change.old.finding) for change in changes if change.old}
+    for arch in shared or before:
+        kept_alike = {copy.identity for copy in before[arch] if any(id(f) in kept for f in copy.function.findings)}
+        for copy in before[arch]:
+            lost = [finding for finding in copy.function.findings if id(finding) not in kept]
+            is_spare_copy = len(lost) == len(copy.function.findings) and copy.identity in kept_alike
+            if not is_spare_copy:
+                yield from (Change("gone", _placed(copy, finding), None) for finding in lost)
 
 
-def _pair(olds: list[Occurrence], news: list[Occurrence]) -> Iterator[Change]:
-    """A function may stand in several modules (an object and its library). Each copy is held to the nearest old one."""
-    old_copies, kept = _copies(olds) or [[]], set[tuple[str, str]]()
-    for copy in _copies(news):
-        nearest = _against_nearest(old_copies, copy)
-        kept.update((change.old.function.symbol, change.old.finding.fingerprint) for change in nearest if change.old)
-        yield from nearest
-    yield from (Change("gone", old, None) for old in olds if (old.function.symbol, old.finding.fingerprint) not in kept)
+def _of_architecture(olds: list[Copy], news: list[Copy], *, on_added_gpu: bool) -> list[Change]:
+    return [change for match in copies.matched(olds, news) for change in _of_match(match, on_added_gpu)]
 
 
-def _against_nearest(old_copies: list[list[Occurrence]], copy: list[Occurrence]) -> list[Change]:
-    tried = []
-    for old_copy in old_copies:
-        changes = list(_pair_one_copy(old_copy, copy))
-        if len(old_copy) == len(copy) and not any(_distance(changes)):
-            return changes
-        tried.append(changes)
-    return min(tried, key=_distance)
+def _of_match(match: Match, on_added_gpu: bool) -> Iterator[Change]:
+    old, new, is_same_code = match
+    if old is None:
+        yield from (Change("new", None, _placed(new, finding)) for finding in new.function.findings)
+    elif is_same_code:  # whatever two releases, or two runs with and without the source, made of it
+        yield from (Change("same", None, _placed(new, finding)) for finding in new.function.findings)
+        yield from (Change("same", _placed(old, finding), None) for finding in old.function.findings)
+    else:
+        for trend, was, now in findings.paired(old.function.findings, new.function.findings, on_added_gpu=on_added_gpu):
+            yield Change(trend, _placed(old, was) if was else None, _placed(new, now))
+
+
+def _placed(copy: Copy, finding: Finding) -> Occurrence:
+    return Occurrence(copy.module, copy.function, finding)
 
 
 def _distance(changes: list[Change]) -> list[int]:
-    return [sum(change.kind == kind for change in changes) for kind in ("new", "grew", "shrank")]
-
-
-def _pair_one_copy(olds: list[Occurrence], news: list[Occurrence]) -> Iterator[Change]:
-    for matches in _MATCHES:
-        for side in news:
-            if partner := next((old for old in olds if matches(old.finding, side.finding)), None):
-                news = [other for other in news if other is not side]
-                olds = [other for other in olds if other is not partner]
-                was, now = measure(partner.finding), measure(side.finding)
-                yield Change("grew" if now > was else "same" if now == was else "shrank", partner, side)
-    yield from (Change("new", None, side) for side in news)
+    return [sum(change.kind == kind for change in changes) for kind in ("new", "grew")]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.stack_use import StackUse
-from diagnose.causes import allowance, blame, classify, totals
+from diagnose.causes import allowance, blame, classify, other_reasons, totals
 from diagnose.engine.jobs import entry_for
 from diagnose.fixes import advice
 from diagnose.fixes.suspects import SuspectTrials
@@ -22,6 +22,7 @@ def diagnosed(code: AnalysedCode, sources: Sources, trials: SuspectTrials | None
     function = totals.with_totals(entry_for(code.facts), stack)
 
     verdicts = classify.verdicts(stack, source)
+    verdicts = [other_reasons.added(stack, source, verdict) for verdict in verdicts]
     if trials and code.context.ptx:
         verdicts = [trials.tried(verdict, code.facts, code.context.ptx) for verdict in verdicts]
     findings = [blame.finding(stack, source, verdict) for verdict in verdicts]

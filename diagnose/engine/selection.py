@@ -1,6 +1,8 @@
 """What --arch and --kernel take from the inputs, and the error when they take nothing."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from diagnose.binary.cubin import FunctionFacts
 from diagnose.model import names
@@ -8,6 +10,8 @@ from diagnose.model.errors import InputError
 from diagnose.model.options import Options
 from diagnose.model.report import Module, Report
 from diagnose.toolchain import architectures
+
+_NO_FUNCTION = "holds no kernel or device function; is it built, and are its templates instantiated?"
 
 
 class Selection:
@@ -34,8 +38,33 @@ class Selection:
         if not modules and self._other_archs:
             there = ", ".join(sorted(self._other_archs, key=architectures.number))
             raise InputError(f"there is no code for {', '.join(archs)}; the input has {there}")
-        if not kernels:
-            return Report(modules=modules)
-        if not any(module.functions or module.skipped or module.unparsed for module in modules):
+        if kernels and not any(module.functions or module.skipped or module.unparsed for module in modules):
             raise InputError(f"none of {self.other_functions} function(s) matches --kernel {' or '.join(kernels)}")
-        return Report(modules=[module for module in modules if module.functions or module.skipped])
+        unmatched = [Module(option, option, None, skipped=problem) for option, problem in self._unmatched(modules)]
+        if kernels:
+            return Report(modules=[module for module in modules if module.functions or module.skipped] + unmatched)
+        return Report(modules=_with_empty_inputs_skipped(modules) + unmatched)
+
+    def _unmatched(self, modules: list[Module]) -> Iterator[tuple[str, str]]:
+        """A gate that watches a kernel which was renamed, or an architecture which is not built, watches nothing."""
+        if any(module.skipped for module in modules):  # it may be in there
+            return
+        for arch in self._options.archs:
+            if not any(architectures.selects((arch,), module.arch or arch) for module in modules):
+                yield f"--arch {arch}", "there is no code for it"
+        symbols = [function.symbol for module in modules for function in module.functions]
+        for pattern in self._options.kernels:
+            if not any(names.matches((pattern,), symbol) for symbol in symbols):
+                yield f"--kernel {pattern}", "it matches no function"
+
+
+def _with_empty_inputs_skipped(modules: list[Module]) -> list[Module]:
+    """A build that failed or was cleaned must not pass for a clean one. One object among several may well be empty."""
+    filled = {module.input for module in modules if module.functions or module.skipped or module.unparsed}
+    result = []
+    for module in modules:
+        if module.input not in filled and (not filled or os.path.isdir(module.input)):
+            filled.add(module.input)
+            module = replace(module, name=module.input, skipped=_NO_FUNCTION)
+        result.append(module)
+    return result

@@ -86,7 +86,7 @@ def _command(entry: Entry, database: Path, source: Path) -> Command:
     compiler, *words = entry.get("arguments") or shlex.split(entry["command"])
     while _LAUNCHER.fullmatch(compiler):
         compiler, *words = words
-    project = next(folder for folder in source.resolve().parents if database.resolve().is_relative_to(folder))
+    project = _checkout(source.resolve(), database.resolve())
     working_directory = directory if directory.is_dir() else source.parent
     name = Path(compiler).name
     is_trusted = _is_installed(compiler, project)
@@ -99,10 +99,17 @@ def _command(entry: Entry, database: Path, source: Path) -> Command:
     return Command(working_directory, flags, nvcc=compiler if is_trusted and name == "nvcc" else "")
 
 
+def _checkout(source: Path, database: Path) -> Path:
+    """Return the widest folder that may have come with the database: their common one, or a repository around it."""
+    common = next(folder for folder in source.parents if database.is_relative_to(folder))
+    repositories = [folder for folder in source.parents if (folder / ".git").exists()]
+    around = [folder for folder in (common, *repositories) if folder != Path(folder.root)]
+    return min(around, key=lambda folder: len(folder.parts), default=source.parent)
+
+
 def _is_installed(program: str, project: Path) -> bool:
     path = Path(program)
-    is_inside = project != Path(project.root) and path.resolve().is_relative_to(project)
-    return path.is_absolute() and path.exists() and not is_inside
+    return path.is_absolute() and path.exists() and not path.resolve().is_relative_to(project)
 
 
 def _is_host_compiler(program: str, project: Path) -> bool:

@@ -46,7 +46,9 @@ class Discovery:
     def of_path(self, typed: str) -> Iterator[Unit]:
         path = Path(typed)
         try:
-            if typed == "-":
+            if typed == "-" and sys.stdin is None:
+                yield broken("<stdin>", InputError("standard input is closed"))
+            elif typed == "-":
                 yield from self.of_bytes("<stdin>", sys.stdin.buffer.read(limits.TEXT_BYTES + 1))
             elif stat.S_ISDIR(mode := os.stat(typed).st_mode):
                 yield from self._directory(path)

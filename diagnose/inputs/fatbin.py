@@ -83,6 +83,8 @@ class Entry(NamedTuple):
 
 def fatbins(data: memoryview) -> Iterator[list[Entry] | InputError]:
     """Yield the entries of each fatbin in `data`. Damage is yielded as an error, and reading goes on after it."""
+    if data and not _NOT_PADDING.search(data):
+        yield InputError("corrupt: the fatbin section holds only zeros")
     at = 0
     while found := _NOT_PADDING.search(data, at):
         at, entries = found.start(), list[Entry]()

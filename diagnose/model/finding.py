@@ -78,6 +78,20 @@ class Finding:
         """Say whether a list of causes, reasons or `any` covers this finding's headline."""
         return reasons.ANY in names or self.cause in names or self.reason in names
 
+    def involves(self, names: tuple[str, ...]) -> bool:
+        """Say whether such a list covers anything that this finding consists of."""
+        return self.matches(names) or any(part in names for part in (*self.causes, *self.consists_of))
+
+    @property
+    def causes(self) -> set[Cause]:
+        # A saved report may name a reason that this release does not have.
+        return {self.cause, *(reasons.BY_NAME[name].cause for name in self.consists_of if name in reasons.BY_NAME)}
+
+    @property
+    def loop_depth(self) -> int:
+        stated = self.evidence.loop.depth if self.evidence.loop else 0  # all that a baseline keeps
+        return max((access.loop_depth for access in self.accesses), default=stated)
+
     def trial_of(self, fix: str) -> Trial | None:
         """Return the trial that speaks for a fix: the first that cured, else the last."""
         tried = [trial for trial in self.trials if trial.change == fix]

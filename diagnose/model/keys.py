@@ -4,6 +4,7 @@ Baselines, trials, grouping and fingerprints all ask that here. A key holds no l
 """
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,8 @@ from diagnose.model.finding import Finding
 from diagnose.model.report import Function
 
 _FINGERPRINT_LENGTH = 20
+_LAMBDA_NUMBER = re.compile(r"(?<='lambda)\d+|(?<='unnamed)\d+|(?<=\$_)\d+")
+_PARAMETERS = re.compile(r"\([^()]*\)")
 
 
 class FindingKey(NamedTuple):
@@ -21,15 +24,31 @@ class FindingKey(NamedTuple):
     subject: str  # the variable or callee, or nothing
 
 
+SPILL = FindingKey("spill", "")
+
+
 def of_function(function: Function) -> str:
     """The parameter list tells overloads apart."""
     return names.stable(function.name) + names.parameter_list(function.name)
 
 
+def signature_of(function: Function) -> str:
+    """The compiler numbers lambdas in source order, so one that is added above changes the others' names."""
+    return _LAMBDA_NUMBER.sub("", of_function(function))
+
+
+def family_of(function: Function) -> str:
+    """What a function keeps across builds, also when its parameters change. Overloads share it."""
+    name = _LAMBDA_NUMBER.sub("", names.stable(function.name))
+    while _PARAMETERS.search(name):  # of the function that a lambda stands in
+        name = _PARAMETERS.sub("", name)
+    return name
+
+
 def of_finding(finding: Finding) -> FindingKey:
     # Spills stay the same finding whichever limit binds, and whether or not an assert was shown to cause them.
-    if finding.evidence.pressure:
-        return FindingKey("spill", "")
+    if finding.evidence.pressure or "spill" in finding.causes:
+        return SPILL
     return FindingKey(finding.reason, finding.variable or names.stable(finding.evidence.callee or ""))
 
 

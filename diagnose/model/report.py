@@ -25,6 +25,7 @@ class Function:
     has_dynamic_shared: bool = False  # as far as its PTX shows
     is_separate: bool = False  # compiled for linking with other device code
     instructions: int = 0
+    code_hash: str | None = None  # two builds with the same hash have the same findings
     language: str = "cuda"
     configuration: Mapping[str, str] = field(default_factory=dict)  # the parameters that an autotuner varies
     dynamic_shared_bytes: int = 0  # a block, where the front end records it

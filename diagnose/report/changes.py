@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from diagnose.compare.comparison import Change
+from diagnose.compare.findings import has_more_bytes, size_of
+from diagnose.model.evidence import Location
 from diagnose.model.finding import Finding
-from diagnose.model.phrases import count, listed
+from diagnose.model.phrases import listed
 from diagnose.model.reasons.array import DYNAMIC_INDEX
 from diagnose.model.report import SCHEMA
 from diagnose.report import groups, json_report, markdown, wording
@@ -37,11 +39,17 @@ def sentence(change: Change) -> str:
 
 
 def _growth(old: Finding, new: Finding, *, grew: bool) -> str:
-    if old.bytes != new.bytes:
+    larger, smaller = (size_of(new), size_of(old)) if grew else (size_of(old), size_of(new))
+    if has_more_bytes(larger, smaller):
         return f"from {old.bytes} B to {new.bytes} B"
-    if not new.bytes and len(old.accesses) != len(new.accesses):
-        return f"from {len(old.accesses)} to {count(len(new.accesses), 'access', 'accesses')}"
-    return "now deeper in loops" if grew else "now less deep in loops"
+    if larger.depth > smaller.depth:
+        return "now deeper in loops" if grew else "now less deep in loops"
+    return f"its estimated cost went from {old.cost:,g} to {new.cost:,g} stores a thread"
+
+
+def _location(finding: Finding) -> Location | None:
+    """A baseline keeps no lines."""
+    return finding.location if finding.location and finding.location.line else None
 
 
 def tally(changes: list[Change]) -> str:
@@ -59,7 +67,7 @@ def as_page(changes: list[Change]) -> Page:
             (" (allowed)" if finding.allowed else "", "dim"),
             hang=2,
         )
-        where = f"{finding.location.file}:{finding.location.line}, " if finding.location else ""
+        where = f"{at.file}:{at.line}, " if (at := _location(finding)) else ""
         kernel = f"{groups.short_name(module, function)} ({', '.join(archs)}), "
         page.line(("  --> ", "bold blue"), where, kernel, (wording.title(finding), CAUSE_STYLES.get(finding.cause, "")))
     page.gap()
@@ -71,7 +79,7 @@ def as_markdown(changes: list[Change], problems: list[str]) -> str:
     items = []
     for change, _ in _distinct(changes).values():
         module, function, finding = change.side
-        where = f"{markdown.place(finding.location)} " if finding.location else ""
+        where = f"{markdown.place(at)} " if (at := _location(finding)) else ""
         kernel, title = markdown.code(groups.short_name(module, function)), markdown.code(wording.title(finding))
         items.append(f"- **{change.kind}** {where}{title} {markdown.prose(sentence(change))}, in {kernel}")
     return markdown.document(tally(changes), items, problems, None)

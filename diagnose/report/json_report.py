@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import os
 import types
 import typing
 from collections.abc import Mapping, Sequence
@@ -25,20 +26,25 @@ def dumps(value: object) -> str:
     return json.dumps(value, default=_fields, check_circular=False) + "\n"
 
 
-def is_saved_report(path: str) -> bool:
+def start_of(path: str | Path) -> str:
+    """Return the first characters of a plain file, and nothing for anything else: a pipe can be read only once."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return ""
+    with open(path, "rb") as file:
+        return file.read(256).decode("utf-8-sig", "replace").lstrip()
+
+
+def read(path: str | Path) -> bytes:
     try:
-        with open(path, "rb") as file:
-            return Path(path).is_file() and file.read(256).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
-    except OSError:
-        return False
+        limits.check_size(str(path), Path(path).stat().st_size, limits.TEXT_BYTES)
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or 'cannot read').lower()}") from error
 
 
 def load(path: str | Path) -> Report:
     try:
-        limits.check_size(str(path), Path(path).stat().st_size, limits.TEXT_BYTES)
-        data = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or 'cannot read').lower()}") from error
+        data = json.loads(read(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from error
     if not isinstance(data, dict) or not isinstance(data.get("schema"), int) or "modules" not in data:

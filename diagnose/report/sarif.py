@@ -67,11 +67,8 @@ def _result(comment: review.Comment, reasons: list[Reason]) -> dict[str, Any]:
         "relatedLocations": [
             {"id": i, **_place(at), "message": _message(text)} for i, (at, text) in enumerate(related, 1)
         ],
-        # GitHub reads only the first key.
-        "partialFingerprints": {
-            "primaryLocationLineHash": f"{comment.fingerprint}:1",
-            "whyLocal/v1": comment.fingerprint,
-        },
+        # GitHub's upload action adds `primaryLocationLineHash`, and warns about any value that is not its own.
+        "partialFingerprints": {"whyLocal/v1": comment.fingerprint},
     }
 
 

@@ -15,23 +15,6 @@ _LIBRARY = re.compile(
 )
 _TOOLKIT_HEADER = re.compile(r"/include/(crt/)?[^/]+$|/cuda/std/")
 _TEXT_NAME = "<source>"
-# The path comes from the binary, which must not be able to have any file quoted in a report.
-_SOURCE_SUFFIXES = {
-    ".cu",
-    ".cuh",
-    ".h",
-    ".hh",
-    ".hpp",
-    ".hxx",
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".inl",
-    ".inc",
-    ".tcc",
-    ".py",
-}
 
 
 def is_library_path(path: str) -> bool:
@@ -77,8 +60,9 @@ class Sources:
 
     def _find(self, recorded: str) -> SourceFile | None:
         path = PurePosixPath(os.path.normpath(recorded.replace("\\", "/")))
+        # The path comes from the binary, which must not be able to have any file quoted in a report.
         in_include_folder = not path.suffix and "include" in path.parts
-        if path.suffix not in _SOURCE_SUFFIXES and not in_include_folder and Path(path) != self.main:
+        if path.suffix.lower() not in files.SOURCE_SUFFIXES and not in_include_folder and Path(path) != self.main:
             return None
         parts = path.parts[1:] if path.is_absolute() else path.parts
         moved = [root.absolute().joinpath(*parts[start:]) for start in range(len(parts)) for root in self._roots]
