@@ -87,6 +87,7 @@ def diagnose(
     source: str = "",
     ptxas: str | os.PathLike[str] = "",
     verify: bool = False,
+    cache: bool = True,
     jobs: int = 1,
 ) -> Report:
     """Diagnose a path, bytes, CUDA or PTX text, or a kernel of cuda.core, Triton, CuTe DSL, Numba, Warp or CuPy.
@@ -101,6 +102,7 @@ def diagnose(
         compiler_flags=_tuple(flags),
         source_roots=(Path(source_root),) if source_root else (),
         ptxas=os.fsdecode(ptxas),
+        cache=cache,
         jobs=max(1, jobs),
         shows_code=jobs < 2,
     )

@@ -11,7 +11,7 @@ from diagnose.binary.cubin import Cubin
 from diagnose.inputs.discover import Discovery
 from diagnose.model.errors import ToolError
 from diagnose.model.options import Options
-from diagnose.toolchain import compilers
+from diagnose.toolchain import compilers, preprocessed
 
 
 def build_of(source, *flags):
@@ -33,7 +33,8 @@ def test_preprocessing_sees_what_the_device_compiler_does():
     text = compilers.preprocess(build, 60)
     assert "on_device" in text
     assert "on_host" not in text
-    ours = [path for path in compilers.files_read(build, 60) if path.is_relative_to(Path.cwd())]
+    read = preprocessed.summary(build, text.encode(), Path("/nowhere")).files
+    ours = [path for path in read if path.is_relative_to(Path.cwd())]
     assert ours == [build.source, Path("my headers é/device.h").absolute()]
 
 

@@ -7,7 +7,7 @@ import networkx as nx
 import pytest
 from support import ROOT
 
-ORDER = """model toolchain inputs binary sass analysis source causes fixes compare engine report
+ORDER = """model cache toolchain inputs binary sass analysis source causes fixes compare engine report
     api editor cli __main__ __init__""".split()  # noqa: SIM905
 # Our own modules load late only where a command is dispatched or a worker starts.
 MAY_DEFER = ("diagnose.api", "diagnose.cli.", "diagnose.engine.worker")

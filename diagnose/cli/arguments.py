@@ -91,6 +91,7 @@ def add_input_options(parser: Parser) -> None:
         metavar="SECONDS",
         help="limit for one run of a compiler or nvdisasm (default 600)",
     )
+    add("--no-cache", action="store_true", help="neither use nor keep the results of earlier runs")
     add("--no-config", action="store_true", help="ignore why-local.toml and pyproject.toml")
 
 
@@ -114,6 +115,7 @@ def options_from(arguments: argparse.Namespace) -> Options:
         source_roots=tuple(arguments.source_root or ()),
         nvdisasm=arguments.nvdisasm,
         ptxas=arguments.ptxas,
+        cache=not arguments.no_cache,
         jobs=arguments.jobs or len(os.sched_getaffinity(0)),
         timeout=arguments.timeout,
     )

@@ -1,11 +1,11 @@
 """A module of the report while its parts come in from the workers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from diagnose.engine import configuration
 from diagnose.engine.jobs import Part
 from diagnose.engine.module_code import ModuleCode
+from diagnose.engine.results import Keys
 from diagnose.model.report import Module
 
 
@@ -15,12 +15,12 @@ class ModuleDraft:
     arch: str | None
     code: ModuleCode
     parts: list[Part] = field(default_factory=list)  # identical cubins share one list
-    order: Sequence[str] = ()  # of the symbols
+    keys: Keys | None = None  # to save it under, once it is whole
 
     def finished(self, number: int) -> Module:
         functions = [function for part in self.parts for function in part.functions]
-        if self.order:
-            position = {symbol: index for index, symbol in enumerate(self.order)}
+        if order := self.parts[0].order:
+            position = {symbol: index for index, symbol in enumerate(order)}
             functions.sort(key=lambda function: position[function.symbol])
         self.code.loaded |= {loaded.facts.symbol: loaded for part in self.parts for loaded in part.code}
         return Module(

@@ -1,11 +1,12 @@
 """What a worker is given, and what it hands back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from diagnose.binary.cubin import FunctionFacts
+from diagnose.cache.witness import Seen
 from diagnose.model import names
 from diagnose.model.options import Options
 from diagnose.model.report import Function
@@ -42,6 +43,8 @@ class Part:
     arch: str | None = None
     has_line_info: bool = False
     unselected: int = 0  # functions that --kernel leaves out
+    order: Sequence[str] = ()  # of the symbols, where the functions come in several parts
+    seen: Seen = field(default_factory=Seen)
 
 
 def entry_for(facts: FunctionFacts) -> Function:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from diagnose.analysis import loading
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.loading import Loaded
-from diagnose.binary.decoding import Decoding
+from diagnose.binary.decoding import Decoding, Wanted
+from diagnose.cache import witness
 from diagnose.engine import diagnosis
 from diagnose.engine.jobs import Job, Part, entry_for
 from diagnose.fixes import catalogue
@@ -23,13 +24,19 @@ from diagnose.toolchain import architectures
 def of_cubins(batch: Sequence[Job], decoding: Decoding) -> Iterator[Part]:
     loader = loading.Loader(decoding)
     for job, wanted in zip(batch, decoding.wanted, strict=True):
-        problems: list[str] = []
-        trials = SuspectTrials(wanted.cubin)
-        # This needs no instructions, and fills the time that nvdisasm takes to print them.
-        with _noting(problems):
-            catalogue.every_fix()
-            trials.start_early(wanted.functions)
-        yield _part(job, loader.functions(wanted), trials, problems, has_line_info=wanted.cubin.has_line_info)
+        with witness.watching(job.built_at) as seen:
+            part = _of_cubin(job, wanted, loader)
+        yield replace(part, seen=seen)
+
+
+def _of_cubin(job: Job, wanted: Wanted, loader: loading.Loader) -> Part:
+    problems: list[str] = []
+    trials = SuspectTrials(wanted.cubin)
+    # This needs no instructions, and fills the time that nvdisasm takes to print them.
+    with _noting(problems):
+        catalogue.every_fix()
+        trials.start_early(wanted.functions)
+    return _part(job, loader.functions(wanted), trials, problems, has_line_info=wanted.cubin.has_line_info)
 
 
 def of_listing(job: Job) -> list[Part]:

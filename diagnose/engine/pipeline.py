@@ -9,6 +9,7 @@ from typing import NamedTuple
 from diagnose.engine import batches, scheduler
 from diagnose.engine.module_code import ModuleCode
 from diagnose.engine.planner import Planner
+from diagnose.engine.results import Results
 from diagnose.engine.selection import Selection
 from diagnose.inputs.discover import Discovery, Unit
 from diagnose.model.errors import DiagnoseError, InputError
@@ -41,7 +42,8 @@ class Run(NamedTuple):
 def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | None = None) -> Run:
     selection = Selection(options)
     units = [(typed, unit) for given in inputs for typed, unit in _units(given, options) if selection.takes(unit.arch)]
-    to_compile = [unit for _, unit in units if unit.build or unit.ptx]
+    results = Results(options)
+    to_compile = [unit for _, unit in units if unit.build or (unit.ptx and not results.may_hold(unit))]
     done = 0.0
 
     def advance(steps: float = 1) -> None:
@@ -53,9 +55,13 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
     # Sources and PTX go through their compilers side by side, before any worker is forked.
     parallel.each(_compile, to_compile, options.jobs, advance)
     with tempfile.TemporaryDirectory(prefix="why-local-") as scratch:
-        planner = Planner(options, selection, Path(scratch), advance)
+        planner = Planner(options, selection, results, Path(scratch), advance)
         scheduler.run(batches.of(planner.tasks(units), options.jobs), options.jobs)
     drafts = planner.drafts
+    for draft in drafts:
+        if draft.keys:
+            results.save(draft.keys, draft.parts)
+    results.trim()
     modules = [draft.finished(number) for number, draft in enumerate(drafts)]
     return Run(selection.report(modules), [draft.code for draft in drafts])
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from diagnose.binary import decoding
-from diagnose.binary.cubin import Cubin
+from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.engine import jobs
 from diagnose.engine.batches import Task
 from diagnose.engine.drafts import ModuleDraft
 from diagnose.engine.jobs import Job, Part
 from diagnose.engine.module_code import ModuleCode
+from diagnose.engine.results import Results
 from diagnose.engine.selection import Selection
 from diagnose.inputs.discover import Unit
 from diagnose.model.errors import DiagnoseError
@@ -23,9 +24,12 @@ _JIT_NOTE = "PTX was assembled here by ptxas; the JIT compiler of a driver may a
 
 
 class Planner:
-    def __init__(self, options: Options, selection: Selection, scratch: Path, advance: Callable[[float], None]) -> None:
+    def __init__(
+        self, options: Options, selection: Selection, results: Results, scratch: Path, advance: Callable[[float], None]
+    ) -> None:
         self._options = options
         self._selection = selection
+        self._results = results
         self._scratch = scratch
         self._advance = advance
         self._by_unit: list[list[ModuleDraft]] = []  # a listing can hold several modules
@@ -41,41 +45,59 @@ class Planner:
             draft = ModuleDraft(typed, unit.arch, ModuleCode(unit, self._options))
             self._by_unit.append([draft])
             try:
-                data = unit.load()
-                if isinstance(data, str):
-                    tasks = [self._for_listing(draft, data)]
-                else:
-                    tasks = self._for_cubin(draft, Cubin(data), len(units))
+                task = self._for_unit(draft, is_alone=len(units) == 1)
             except (DiagnoseError, OSError) as error:
                 draft.parts.append(Part(problem=str(error)))
-                tasks = []
-            if not tasks:
+                task = None
+            if task:
+                yield task
+            else:
                 self._advance(1)
-            yield from tasks
 
-    def _for_cubin(self, draft: ModuleDraft, cubin: Cubin, units: int) -> list[Task]:
+    def _for_unit(self, draft: ModuleDraft, *, is_alone: bool) -> Task | None:
         unit = draft.code.unit
-        draft.arch = unit.arch or cubin.arch
-        if not self._selection.takes(draft.arch):
-            self._by_unit.pop()
-            return []
-        draft.code.has_line_info = cubin.has_line_info
+        built_at = os.path.getmtime(draft.input) if os.path.isfile(draft.input) and not unit.build else None
+        keys = self._results.keys_of(unit)
+        if keys and (parts := self._results.load(keys, built_at)):
+            if self._takes(draft, parts[0].arch):
+                self._begin(draft, parts)
+            return None
+        data = unit.load()
+        if isinstance(data, str):
+            return self._for_listing(draft, data)
+        cubin = Cubin(data)
+        if not self._takes(draft, cubin.arch):
+            return None
+        draft.keys = keys
         selected = self._selection.among(cubin.functions)
-        clean = [jobs.entry_for(facts) for facts in selected if not facts.uses_local_memory]
-        draft.parts.append(Part(clean, [_JIT_NOTE] if unit.ptx else []))
+        self._begin(draft, [_first_part(unit, cubin, selected)])
         wanted = [facts for facts in selected if facts.uses_local_memory]
         if not wanted:
-            return []
-        draft.order = [facts.symbol for facts in selected]
-        if units > 1:
+            return None
+        if not is_alone:
             first = self._parts_by_digest.setdefault(hashlib.sha256(cubin.data).digest(), draft.parts)
             if first is not draft.parts:
                 draft.parts = first
-                return []
+                return None
+        return self._for_cubin(draft, cubin, wanted, built_at)
+
+    def _takes(self, draft: ModuleDraft, arch: str | None) -> bool:
+        draft.arch = draft.arch or arch
+        if self._selection.takes(draft.arch):
+            return True
+        self._by_unit.pop()
+        return False
+
+    def _begin(self, draft: ModuleDraft, parts: list[Part]) -> None:
+        draft.parts = parts
+        draft.code.has_line_info = parts[0].has_line_info
+        self._selection.other_functions += parts[0].unselected
+
+    def _for_cubin(self, draft: ModuleDraft, cubin: Cubin, wanted: list[FunctionFacts], built_at: float | None) -> Task:
+        unit = draft.code.unit
         disassembler.program_for(cubin.arch, self._options)
         path = self._scratch / f"{len(self._by_unit)}.cubin"
         path.write_bytes(cubin.data)
-        built_at = os.path.getmtime(draft.input) if os.path.isfile(draft.input) and not unit.build else None
         job = Job(
             path, wanted, self._options, unit.source, built_at, source_text=unit.record.source_text, arch=cubin.arch
         )
@@ -94,7 +116,7 @@ class Planner:
                 path.unlink()
             self._advance(len(piece.functions or ()) / len(wanted))
 
-        return [Task(job, done)]
+        return Task(job, done)
 
     def _for_listing(self, whole: ModuleDraft, text: str) -> Task:
         path = self._scratch / f"{len(self._by_unit)}.sass"
@@ -111,3 +133,16 @@ class Planner:
             self._advance(1)
 
         return Task(Job(path, None, self._options, keeps_code=True), done)
+
+
+def _first_part(unit: Unit, cubin: Cubin, selected: list[FunctionFacts]) -> Part:
+    """Return what is known of a cubin without a worker."""
+    clean = [jobs.entry_for(facts) for facts in selected if not facts.uses_local_memory]
+    return Part(
+        functions=clean,
+        notes=[_JIT_NOTE] if unit.ptx else [],
+        arch=cubin.arch,
+        has_line_info=cubin.has_line_info,
+        unselected=len(cubin.functions) - len(selected),
+        order=[facts.symbol for facts in selected] if len(clean) < len(selected) else (),
+    )

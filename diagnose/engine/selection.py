@@ -29,9 +29,7 @@ class Selection:
         return False
 
     def among(self, functions: Sequence[FunctionFacts]) -> list[FunctionFacts]:
-        selected = [facts for facts in functions if names.matches(self._options.kernels, facts.symbol)]
-        self.other_functions += len(functions) - len(selected)
-        return selected
+        return [facts for facts in functions if names.matches(self._options.kernels, facts.symbol)]
 
     def report(self, modules: list[Module]) -> Report:
         archs, kernels = self._options.archs, self._options.kernels

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.cache import witness
 from diagnose.inputs.discover import Unit
 from diagnose.model.errors import DiagnoseError, ToolError
 from diagnose.model.trial import Change, Outcome, Trial
@@ -32,6 +33,7 @@ class Deadline:
 
     def left(self) -> float:
         if (left := self._start + self._seconds * self._share - time.monotonic()) <= 0:
+            witness.doubt()
             raise ToolError(f"the time limit of {self._seconds:g} s ran out")
         return left
 

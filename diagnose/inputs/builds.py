@@ -43,7 +43,16 @@ def _as_the_project_does(source: Path, command: Command, options: Options) -> li
     flags = (*(flag.word for flag in command.flags if flag.name not in nvcc_flags.ARCHITECTURES), *added)
     named = _targets(typed, command, options) or _targets(command.flags, command, options)
     return [
-        Build(source, command.directory, flags, target.arch, command.nvcc, command.clang, target.virtual_arch)
+        Build(
+            source,
+            command.directory,
+            flags,
+            target.arch,
+            command.nvcc,
+            command.clang,
+            target.virtual_arch,
+            options.cache,
+        )
         for target in named or [Target(architectures.DEFAULT)]
     ]
 

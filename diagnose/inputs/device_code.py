@@ -43,10 +43,13 @@ def in_fatbins(name: str, fatbins: Iterator[list[fatbin.Entry] | InputError], op
 
 
 def _in_fatbin(cubins: list[_Named], ptx: list[_Named], options: Options) -> Iterator[Unit]:
-    ptx_for = {entry.arch: entry.text for _, entry in ptx}
+    ptx_for = {entry.arch: entry for _, entry in ptx}
     for name, entry in cubins:
         source = Path(entry.source) if entry.source.endswith(".cu") else None
-        yield Unit(name, entry.arch, entry.unpack, source=source, ptx_beside=ptx_for.get(entry.arch))
+        unit = Unit(name, entry.arch, entry.unpack, source=source, stored=entry)
+        if beside := ptx_for.get(entry.arch):
+            unit = unit._replace(ptx_beside=beside.text, stored=(*entry, *beside))
+        yield unit
 
     # Like the driver, turn to PTX for a GPU that has no cubin, and take the newest that it can run.
     newest_first = sorted(ptx, key=lambda named: (architectures.number(named.entry.arch), named.entry.arch))[::-1]

@@ -26,6 +26,7 @@ class Unit(NamedTuple):
     ptx_beside: Callable[[], str] | None = None  # the PTX of the same architecture in the cubin's fatbin
     file: Path | None = None  # the file on disk that holds it
     record: Record = Record()
+    stored: tuple[object, ...] = ()  # all that `load` and `ptx_beside` are made from, where that is still packed
 
 
 def broken(name: str, error: Exception) -> Unit:

@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 from typing import NamedTuple
 
+from diagnose.cache import witness
 from diagnose.inputs import limits
 
 _C_ENDINGS = "c cc cp cpp cxx c++ cppm cu cuh h hh hp hpp hxx h++ hu icc inc incl inl ipp ixx tcc tpp txx def hip"
@@ -30,13 +31,14 @@ class SourceFile:
 
 
 @functools.lru_cache(maxsize=256)
-def _read(path: Path, _modified: int) -> SourceFile:
+def _read(path: Path, _changed: int) -> SourceFile:
     return SourceFile(path, path.read_text(encoding="utf-8-sig", errors="replace"), path.stat().st_mtime)
 
 
 def read(path: Path) -> SourceFile | None:
+    witness.note(path)
     try:
         status = path.stat()
-        return _read(path, status.st_mtime_ns) if path.is_file() and status.st_size <= limits.SOURCE_BYTES else None
+        return _read(path, status.st_ctime_ns) if path.is_file() and status.st_size <= limits.SOURCE_BYTES else None
     except (OSError, ValueError):
         return None

@@ -13,6 +13,7 @@ class Build(NamedTuple):
     nvcc: str = ""
     clang: str = ""
     virtual_arch: str = ""
+    cache: bool = False  # reuse the output for as long as the preprocessed text stays the same
 
     @property
     def compiled_as(self) -> str:

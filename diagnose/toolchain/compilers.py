@@ -4,16 +4,18 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from diagnose.cache import keys, store, witness
 from diagnose.model.errors import ToolError
-from diagnose.toolchain import nvrtc, tools
+from diagnose.toolchain import nvrtc, preprocessed, tools
 from diagnose.toolchain.build import Build as Build
 from diagnose.toolchain.build import Output
+from diagnose.toolchain.preprocessed import Preprocessed
 
-_LINE_MARKER = re.compile(rb'^#(?:line)? \d+ "(.*)"', re.MULTILINE)
-_ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
+_OPTIONS_FILE = re.compile(r"options-file|-optf|(^|[=,])@")  # what it holds would not be in the key
 _DEBUG = {"-G", "--device-debug"}
 _NVCC_PHASES = {Output.CUBIN: "-cubin", Output.PTX: "-ptx", Output.PREPROCESSED: "-E"}
 _CLANG_PHASES = {Output.CUBIN: "-c", Output.PTX: "-S", Output.PREPROCESSED: "-E"}
@@ -33,22 +35,6 @@ def preprocess(build: Build, seconds: float) -> str:
     return _run(build, Output.PREPROCESSED, seconds).decode(errors="replace")
 
 
-def files_read(build: Build, seconds: float) -> list[Path]:
-    """Return the source and every header that it includes. NVRTC cannot tell."""
-    names = dict.fromkeys(_LINE_MARKER.findall(_run(build, Output.PREPROCESSED, seconds)))
-    paths = [marked_path(build, name) for name in names]
-    return [path for path in paths if path.is_file()]  # not `<built-in>`, nor the stub
-
-
-def marked_path(build: Build, name: bytes) -> Path:
-    """Return the file that a line marker names."""
-    return build.directory / os.fsdecode(_ESCAPE.sub(_unescaped, name))
-
-
-def _unescaped(escape: re.Match[bytes]) -> bytes:
-    return bytes([int(escape[1], 8)]) if len(escape[1]) > 1 else escape[1]
-
-
 def uses_nvcc(build: Build) -> bool:
     names_host_compiler = any(flag.startswith(("-ccbin", "--compiler-bindir")) for flag in build.flags)
     return not build.clang and (names_host_compiler or bool(shutil.which("gcc")))
@@ -56,17 +42,69 @@ def uses_nvcc(build: Build) -> bool:
 
 def _run(build: Build, kind: Output, seconds: float) -> bytes:
     with tempfile.TemporaryDirectory(prefix="why-local-") as folder:
-        output = Path(folder, "output")
-        if build.clang:
-            name, command = "clang", _clang_command(build, kind, output)
-        elif uses_nvcc(build):
-            name, command = "nvcc", _nvcc_command(_with_line_info(build), kind, output)
-        else:
-            name, command = nvrtc.NAME, nvrtc.command(_with_line_info(build), kind, output)
-        tools.Process(command, name=name, cwd=build.directory, tmp=folder).finish(seconds)
-        if not output.exists():
-            raise ToolError(f"{name} made no {kind.value} with these flags")
-        return output.read_bytes()
+        if kind is not Output.PREPROCESSED and _can_be_reused(build):
+            return _reused_or_compiled(build, kind, Path(folder), seconds)
+        witness.doubt()  # nobody knows which files it reads
+        return _compiled(build, kind, Path(folder), seconds)
+
+
+def _can_be_reused(build: Build) -> bool:
+    can_preprocess = bool(build.clang) or uses_nvcc(build)
+    return build.cache and can_preprocess and not any(_OPTIONS_FILE.search(flag) for flag in build.flags)
+
+
+def _reused_or_compiled(build: Build, kind: Output, folder: Path, seconds: float) -> bytes:
+    """An entry is the digest of the text that was last compiled this way, and then what came of it."""
+    started = time.time()
+    key = keys.of(build, kind, tools.identity("nvcc", build.clang or build.nvcc), tools.identity("ptxas"))
+    if entry := store.load(key):
+        text = _preprocessed(build, folder, seconds)
+        if entry.startswith(text.digest):
+            _note_files(text, started)
+            return entry.removeprefix(text.digest)
+    # nvcc can leave us the text that it compiled, so a first run is no slower for the cache.
+    keeping = build if build.clang else build._replace(flags=(*build.flags, "--keep", f"--keep-dir={folder}"))
+    output = _compiled(keeping, kind, folder, seconds)
+    kept = folder / "input.cpp1.ii"
+    if kept.exists():
+        text = preprocessed.summary(build, kept.read_bytes(), folder)
+    else:
+        text = _preprocessed(build, folder, seconds)
+    if _note_files(text, started):
+        store.save(key, text.digest + output)
+        store.trim({key})
+    return output
+
+
+def _preprocessed(build: Build, folder: Path, seconds: float) -> Preprocessed:
+    return preprocessed.summary(build, _compiled(build, Output.PREPROCESSED, folder, seconds), folder)
+
+
+def _note_files(text: Preprocessed, started: float) -> bool:
+    """Tell the cache of diagnoses what was read, and say whether all of it stayed as it was meanwhile."""
+    for path in text.files:
+        witness.note(path)
+    try:
+        is_steady = all(path.stat().st_ctime <= started for path in text.files)
+    except OSError:
+        is_steady = False
+    if not is_steady:
+        witness.doubt()
+    return is_steady
+
+
+def _compiled(build: Build, kind: Output, folder: Path, seconds: float) -> bytes:
+    output = folder / kind.value
+    if build.clang:
+        name, command = "clang", _clang_command(build, kind, output)
+    elif uses_nvcc(build):
+        name, command = "nvcc", _nvcc_command(_with_line_info(build), kind, output)
+    else:
+        name, command = nvrtc.NAME, nvrtc.command(_with_line_info(build), kind, output)
+    tools.Process(command, name=name, cwd=build.directory, tmp=str(folder)).finish(seconds)
+    if not output.exists():
+        raise ToolError(f"{name} made no {kind.value} with these flags")
+    return output.read_bytes()
 
 
 def _with_line_info(build: Build) -> Build:

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from diagnose.cache import witness
 from diagnose.model.errors import ToolError
 
 _running: set["Process"] = set()
@@ -46,6 +47,17 @@ def find(name: str, *, users_first: bool = False) -> str:
         return path
     wheel = "nvidia-cuda-nvdisasm" if name == "nvdisasm" else "nvidia-cuda-nvcc"
     raise ToolError(f"{name} was not found; install it with `pip install {wheel}`")
+
+
+def identity(name: str, chosen: str = "") -> list[tuple[str, int, int]]:
+    """Return what tells one build of a tool from another, for the copy that was chosen and for every other."""
+    found = []
+    for path in (shutil.which(chosen), *installed(name, users_first=True)):
+        if path:
+            with contextlib.suppress(OSError):
+                status = os.stat(path)
+                found.append((os.path.realpath(path), status.st_size, status.st_mtime_ns))
+    return found
 
 
 def release_in(text: str) -> str:
@@ -90,6 +102,7 @@ class Process:
                     process_group=0,
                 )
         except OSError as error:
+            witness.doubt()
             raise ToolError(f"cannot start {command[0]}: {error.strerror}") from error
         _running.add(self)
         if _stopping.is_set():
@@ -103,6 +116,8 @@ class Process:
             raise ToolError(f"{self.name} did not finish in {seconds:.3g} s") from None
         finally:
             self.stop()
+            if self._child.returncode:
+                witness.doubt()
         if (status := self._child.returncode) < 0:
             raise ToolError(f"{self.name} crashed: {signal.strsignal(-status)}")
         if status:

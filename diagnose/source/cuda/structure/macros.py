@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from diagnose.toolchain import compilers
 from diagnose.toolchain.build import Build
+from diagnose.toolchain.preprocessed import marked_path
 
 WORD = re.compile(r"\b[A-Za-z_]\w*")
 _MARKER = re.compile(r'# (\d+) "((?:[^"\\]|\\.)*)"')
@@ -44,7 +44,7 @@ def lines_with_output(preprocessed: str, build: Build) -> dict[Path, set[int]]:
         if line.strip():
             current.add(number)
         number += 1
-    files = {compilers.marked_path(build, name.encode()): lines for name, lines in by_name.items()}
+    files = {marked_path(build, name.encode()): lines for name, lines in by_name.items()}
     return {path: lines for path, lines in files.items() if path.is_file()}
 
 

@@ -1,0 +1,1 @@
+"""What earlier runs worked out, and what it rested on."""
