@@ -19,7 +19,7 @@ KERNEL = """#include "size.h"
 extern "C" __global__ void gather(float* data, const int* picks) {
   float table[SIZE];
   for (int i = 0; i < SIZE; ++i) table[i] = data[i * blockDim.x + threadIdx.x] * i;
-  table[picks[0]] += 1;
+  for (int p = 1; p < picks[0]; ++p) table[picks[p]] += data[p];
   data[threadIdx.x] = table[picks[threadIdx.x]];
 }
 """
