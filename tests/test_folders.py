@@ -87,7 +87,16 @@ def test_links_are_followed_outside_but_not_upwards():
 
 @pytest.mark.parametrize(
     ("name", "contents"),
-    [("k.o", b""), ("k.so", bytes(5000)), ("k.o", b"\x7fELF"), ("k.fatbin", b"junk"), ("k.ptx", b"//"), ("k.a", None)],
+    [
+        ("k.o", b""),
+        ("k.so", bytes(5000)),
+        ("k.o", b"\x7fELF"),
+        ("k.o", b"junk"),
+        ("k.so.1", b"\0junk"),
+        ("k.fatbin", b"junk"),
+        ("k.ptx", b"//"),
+        ("k.a", None),
+    ],
 )
 def test_what_should_hold_code_and_is_damaged_is_an_error(name, contents):
     if contents is None:

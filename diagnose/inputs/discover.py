@@ -15,7 +15,6 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeVar
 
 from diagnose.inputs import builds, caches, device_code, elf, fatbin, limits, members, records, static_library
-from diagnose.inputs.builds import builds_for as builds_for
 from diagnose.inputs.unit import Unit as Unit
 from diagnose.inputs.unit import broken, once, text_of
 from diagnose.inputs.unit import mapped as mapped
@@ -77,6 +76,8 @@ class Discovery:
             if elf.is_cubin(head):
                 limits.check_size("the cubin", len(data), limits.CUBIN_BYTES)
                 yield Unit(name, None, data.tobytes)
+            elif head.startswith(elf.MAGIC) and name.endswith(".cubin"):
+                raise InputError("corrupt: its header does not say that it is a cubin")
             elif head.startswith(elf.MAGIC):
                 yield from device_code.in_fatbins(name, _fatbins_in_elf(data), self._options)
             elif head.startswith(fatbin.MAGIC):
@@ -181,6 +182,8 @@ def _fatbins_in_elf(data: memoryview) -> Iterator[list[fatbin.Entry] | InputErro
     for name in _FATBIN_SECTIONS:
         if section := host.named.get(name):
             return fatbin.fatbins(host.contents(section))
+    if ".llvm.offloading" in host.named:
+        raise InputError("holds only clang's link-time code; diagnose the linked program or library")
     return fatbin.embedded(data)
 
 

@@ -8,7 +8,6 @@ from diagnose.model.errors import InputError
 MAGIC = b"\x7fELF"
 CUDA_MACHINE = 190
 _HEADER = struct.Struct("<8xB7xH2xI16xQI6xHHH")
-HEADER_BYTES = _HEADER.size
 _SECTION = struct.Struct("<II16xQQII16x")
 _RELOCATABLE = 1
 _NO_BITS = 8
@@ -31,6 +30,10 @@ def is_cubin(head: bytes | memoryview) -> bool:
 def is_readable(head: bytes | memoryview) -> bool:
     """CUDA code lives only in 64-bit little-endian files."""
     return head[:6] == MAGIC + b"\x02\x01"
+
+
+def is_32_bit_or_big_endian(head: bytes) -> bool:
+    return head[4:6] in (b"\x01\x01", b"\x01\x02", b"\x02\x02")
 
 
 def string_at(table: bytes, offset: int) -> str:

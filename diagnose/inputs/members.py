@@ -15,7 +15,9 @@ PTX = re.compile(r"^[ \t]*\.version\s+\d+\.\d+\s*(//.*\s*)*\.target\s", re.MULTI
 _CONTAINERS = (fatbin.MAGIC, static_library.MAGIC, static_library.THIN_MAGIC, ZIP)
 _WINDOWS_OBJECTS = (b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")  # x64, ARM64, and /bigobj
 _DEVICE_CODE = (".cubin", ".fatbin", ".ptx")
-_HOST_CODE = (".o", ".obj", ".a", ".so", ".whl")
+_HOST_CODE = re.compile(r"\.(o|obj|a|so(\.\d+)*|whl)$")  # as text: a linker script, or a Wavefront mesh
+# LLVM bitcode, WebAssembly and Mach-O.
+_OTHER_TOOLCHAINS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b", b"\0asm", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _KERNEL = re.compile(rb"\.entry\s+([\w$]+)")
 
 
@@ -32,9 +34,10 @@ def is_wanted(path: PurePath, head: bytes) -> bool:
     if caches.is_cutile_database(head):
         return True
     if head.startswith(elf.MAGIC):
-        return elf.is_readable(head) or len(head) < elf.HEADER_BYTES
-    if path.suffix in _HOST_CODE and not head.strip(b"\0"):  # what a compiler that was killed leaves
-        return True
+        return not elf.is_32_bit_or_big_endian(head)
+    if _HOST_CODE.search(path.name):  # what a compiler that was killed or a full disk leaves is wanted, and so fails
+        is_text = bool(head) and b"\0" not in head
+        return not (head.startswith(_OTHER_TOOLCHAINS) or (is_text and path.suffix != ".o"))
     return bool(PTX.search(head.decode("utf-8-sig", "replace")))
 
 
@@ -89,5 +92,5 @@ def _visit(path: Path, seen: set[str]) -> Iterator[tuple[Path, Exception | None]
         if stat.S_ISREG(path.stat().st_mode) and _is_first_visit(path, seen):
             yield path, None
     except OSError as error:
-        if path.suffix in _DEVICE_CODE + _HOST_CODE:
+        if path.suffix in _DEVICE_CODE or _HOST_CODE.search(path.name):
             yield path, InputError("the link leads nowhere") if path.is_symlink() else error

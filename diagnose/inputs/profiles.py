@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 else:
     ncu_report = LazyModule("ncu_report")
 
-_REPORT_MAGICS = (b"NVR\0", b"\x28\xb5\x2f\xfd")  # a .ncu-repz is a zstd frame
+_REPORT_MAGIC = b"NVR\0"
 _EXECUTED = "Instructions Executed"
 _SAMPLES = ("# Samples", "Warp Stall Sampling (All Samples)")
 _ADDRESS = re.compile(r"(0x)?[0-9a-f]{8,}")
@@ -37,7 +37,8 @@ class Launch(NamedTuple):
 def read(path: Path) -> list[Launch]:
     try:
         with path.open("rb") as file:
-            is_report = file.read(4) in _REPORT_MAGICS or path.suffix == ".ncu-repz"
+            # Nsight Compute's reader knows a compressed report only by its name.
+            is_report = file.read(len(_REPORT_MAGIC)) == _REPORT_MAGIC or path.suffix == ".ncu-repz"
         launches = [launch for launch in (_from_report(path) if is_report else _from_csv(path)) if launch.by_address]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
