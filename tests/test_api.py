@@ -84,5 +84,5 @@ def test_triton_kernel_and_cache(monkeypatch):
         13,
     )
     assert 8 <= spill.location.line <= 12
-    assert any("`num_warps` (now 2)" in fix.summary for fix in spill.fixes)
+    assert any("`num_warps` from 2 to 4" in fix.summary for fix in spill.fixes)
     assert causes(diagnose.diagnose("cache")) == causes(report)

@@ -77,7 +77,7 @@ def test_a_binary_that_the_ptx_does_not_reproduce_is_said_to_differ():
     data = cubin(CASES / "capped_by_flag.cu", "-maxrregcount=32").read_bytes()
     changed = re.sub(rb"maxrregcount([ =])32", rb"maxrregcount\g<1>40", data)
     assert any(
-        "builds the unchanged PTX with 40 registers" in note
+        "builds the unchanged code with 40 registers" in note
         for note in diagnose.diagnose(changed, verify=True).functions[0].notes
     )
 

@@ -71,6 +71,7 @@ class FunctionFacts(NamedTuple):
     unbounded_stack: bool = False
     register_cap: int | None = None
     max_threads: int | None = None
+    has_fixed_block: bool = False  # of exactly `max_threads`
     shared_bytes: int = 0
     spill_marks: frozenset[int] = frozenset()
     has_jump_tables: bool = False
@@ -85,6 +86,7 @@ class Toolchain(NamedTuple):
     release: str = ""
     options: tuple[str, ...] = ()
     debug: bool = False
+    front_end: str = ""  # "triton" or "cutile", where the cubin itself shows it
 
     @property
     def is_separate(self) -> bool:
@@ -117,12 +119,17 @@ class Cubin:
         options = [option for option in assemblies[0] if all(option in others for others in assemblies)]
         optimised = any(re.fullmatch(r"--?dopt=on|-O=?[1-3]", option) for option in options)
         debug = ".nv_debug_info_reg_sass" in self._elf.named and not optimised
-        self.toolchain = Toolchain(tools.release_in(note) or old_release, tuple(options), debug)
+        self.toolchain = Toolchain(tools.release_in(note) or old_release, tuple(options), debug, self._front_end(note))
         self._has_one_release = len({tools.release_in(text) for text in note.split("\0")} - {""}) == 1
         self.is_relocatable = data[_FILE_TYPE_AT] == _RELOCATABLE
 
     def section(self, name: str) -> memoryview:
         return self._elf.contents(self._elf.named.get(name))
+
+    def _front_end(self, note: str) -> str:
+        if ".nv.tileir.debug_line" in self._elf.named:
+            return "cutile"
+        return "triton" if "ptxas-blackwell" in note else ""  # its name for the copy that it ships
 
     def _architecture(self, tool_words: list[str]) -> str:
         flags = self._elf.flags
@@ -193,6 +200,7 @@ class Cubin:
             stack_bytes=None if stack == attributes.UNBOUNDED else stack,
             unbounded_stack=stack == attributes.UNBOUNDED,
             register_cap=limits.get(attributes.REGISTER_CAP),
+            has_fixed_block=attributes.REQUIRED_THREADS in limits,
             max_threads=limits.get(attributes.REQUIRED_THREADS) or limits.get(attributes.MAX_THREADS),
             shared_bytes=max(0, shared.size - reserved) if shared else 0,
             spill_marks=frozenset(marks),

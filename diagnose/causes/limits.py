@@ -25,7 +25,8 @@ def binding(code: AnalysedCode, source: SourceMap, setter: int | None) -> Limit:
     """`setter` is the `setmaxnreg` that governs the spills, if one does."""
     if setter is not None:
         budget = role_budgets.budget_set_by(code, setter)
-        return Limit(spill.WARP_ROLE_BUDGET, budget, set_by="setmaxnreg", set_at=source.location(setter))
+        set_at = source.limit("setmaxnreg") or source.location(setter)
+        return Limit(spill.WARP_ROLE_BUDGET, budget, set_by="setmaxnreg", set_at=set_at)
     flag = _flag(code)
     cap = code.facts.register_cap or (_applied(flag) if flag else None)
     threads = code.facts.max_threads
@@ -43,7 +44,8 @@ def binding(code: AnalysedCode, source: SourceMap, setter: int | None) -> Limit:
     ptx = code.context.ptx
     attribute = ptx.directive("maxnreg") if ptx else None
     if flag and not attribute and _applied(flag) == cap:
-        return Limit(spill.REGISTER_CAP, cap, threads, set_by="-maxrregcount", overruled=flag if flag != cap else None)
+        overruled = flag if flag != cap else None
+        return Limit(spill.REGISTER_CAP, cap, threads, None, "-maxrregcount", source.limit("-maxrregcount"), overruled)
     # Without its PTX, a cubin that records its options and does not show the flag was capped in the source.
     if attribute or (not ptx and code.context.toolchain.options):
         overruled = attribute if attribute != cap else None

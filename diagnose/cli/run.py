@@ -37,7 +37,9 @@ def run(words: list[str]) -> int:
         status = capture.run(command, stdout_is_taken=arguments.format != "text" and not arguments.output)
         if status:
             console.say(f"the command ended with status {status}")
-        request.options = request.options._replace(triton_python=capture.triton_python)
+        # A diagnosis is cached under the place of its cubin, and a scratch folder never comes back.
+        uses_cache = request.options.cache and arguments.keep is not None
+        request.options = request.options._replace(triton_python=capture.triton_python, cache=uses_cache)
         try:
             units = list(Discovery(request.options).of_path(str(capture.kernels)))
             if not units:

@@ -17,7 +17,9 @@ def run(words: list[str]) -> int:
     parser = Parser("sweep", "Assembles a kernel under each register cap, and shows its spills and occupancy.")
     parser.add_argument("input", metavar="INPUT", help="a .cu or .ptx file, or a binary built with -lineinfo")
     parser.add_argument("--threads", type=positive, metavar="N", help="threads a block (default: the launch bounds)")
-    parser.add_argument("--shared", type=natural, default=0, metavar="BYTES", help="dynamic shared memory a block")
+    parser.add_argument(
+        "--shared", type=natural, metavar="BYTES", help="dynamic shared memory a block (default: as recorded, or 0)"
+    )
     add_output_options(parser, ("text", "json"))
     add_input_options(parser)
     arguments = parser.parse(words)

@@ -14,14 +14,14 @@ def with_record(function: Function, record: Record, options: Options) -> Functio
         return function
     return replace(
         function,
-        configuration=_parameters(record.triton, function.symbol, options) if record.triton else {},
+        configuration=_parameters(record.triton, options) if record.triton else {},
         dynamic_shared_bytes=record.dynamic_shared.get(function.symbol, 0),
     )
 
 
-def _parameters(build: TritonBuild, kernel: str, options: Options) -> dict[str, str]:
+def _parameters(build: TritonBuild, options: Options) -> dict[str, str]:
     constants = build.constants
     if constants is None:
         ir = build.stage("source") or build.stage("ttir")
-        constants = triton_constants.in_ir(ir, kernel, Sources(options.source_roots))
+        constants = triton_constants.in_ir(ir, Sources(options.source_roots))
     return {**constants, **build.settings}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.stack_use import StackUse
-from diagnose.causes import allowance, blame, classify, other_reasons, totals
+from diagnose.causes import allowance, blame, classify, other_reasons, own_language, totals
 from diagnose.engine.jobs import entry_for
 from diagnose.fixes import advice
 from diagnose.fixes.suspects import SuspectTrials
@@ -26,6 +26,7 @@ def diagnosed(code: AnalysedCode, sources: Sources, trials: SuspectTrials | None
     if trials and code.context.ptx:
         verdicts = [trials.tried(verdict, code.facts, code.context.ptx) for verdict in verdicts]
     findings = [blame.finding(stack, source, verdict) for verdict in verdicts]
+    findings = [own_language.applied(finding, source.language) for finding in findings]
     findings = [allowance.with_allowance(finding) for finding in findings]
     findings = keys.fingerprinted(function, worst_first(findings))
 

@@ -31,7 +31,7 @@ def of_cubins(batch: Sequence[Job], decoding: Decoding) -> Iterator[Part]:
 
 def _of_cubin(job: Job, wanted: Wanted, loader: loading.Loader) -> Part:
     problems: list[str] = []
-    trials = SuspectTrials(wanted.cubin)
+    trials = SuspectTrials(wanted.cubin, job.options.ptxas)
     # This needs no instructions, and fills the time that nvdisasm takes to print them.
     with _noting(problems):
         catalogue.every_fix()
@@ -102,7 +102,8 @@ def _source_notes(
     findings = [finding for function in functions for finding in function.findings]
     blamed = {finding.location.file for finding in findings if finding.location}
     if not has_line_info and not all(finding.has_reason(UNUSED_FRAME) for finding in findings):
-        yield "there is no line info; rebuild with -lineinfo, which leaves the code as it is, for lines and names"
+        for remedy in dict.fromkeys(function.terms.get_line_info for function in functions if function.findings):
+            yield f"there is no line info; {remedy}, which leaves the code as it is, for lines and names"
     for recorded in sorted(sources.stale):
         remedy = "rebuild, or check out the version that was built"
         yield f"{sources.shown(recorded)} no longer matches the binary, so its text is not shown; {remedy}"

@@ -15,6 +15,7 @@ from diagnose.model.trial import Trial
 from diagnose.source import languages
 from diagnose.source.cuda.language import Cuda
 from diagnose.source.language import Language
+from diagnose.source.python.triton import Triton
 
 
 class Situation(NamedTuple):
@@ -83,6 +84,17 @@ class SourceFix(Fix):
     @abstractmethod
     def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
         """Yield each change that may cure the finding, the smallest first."""
+
+
+class TritonFix(Fix):
+    """A fix for spills that is an option of Triton's, and is tried through Triton."""
+
+    def speaks(self, language: Language) -> bool:
+        return language.name == Triton.name
+
+    @abstractmethod
+    def options(self, situation: Situation) -> Iterator[Variant]:
+        """Yield the options to compile with, the nearest to the user's first."""
 
 
 class PtxFix(Fix):

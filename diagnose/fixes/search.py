@@ -8,13 +8,16 @@ from typing import NamedTuple
 from diagnose.fixes import attempt, catalogue
 from diagnose.fixes.assembler import PtxAssembler
 from diagnose.fixes.attempt import Attempt
-from diagnose.fixes.fix import Fix, PtxFix, Situation, SourceFix
+from diagnose.fixes.fix import Fix, PtxFix, Situation, SourceFix, TritonFix
 from diagnose.fixes.source_trials import SourceTrials
+from diagnose.fixes.triton_rebuilder import TritonRebuilder
 from diagnose.fixes.worksite import Worksite
 from diagnose.model.errors import DiagnoseError
 from diagnose.model.trial import Trial
 from diagnose.source.cuda.language import Cuda
 from diagnose.toolchain import parallel
+
+_NEEDS_IR = "give the kernel object or Triton's cache folder, or use `why-local run`"
 
 
 class Tried(NamedTuple):
@@ -34,11 +37,17 @@ class Tried(NamedTuple):
 
 class Search:
     def __init__(
-        self, situation: Situation, assembler: PtxAssembler | None, source: SourceTrials | None, width: int
+        self,
+        situation: Situation,
+        assembler: PtxAssembler | None,
+        triton: TritonRebuilder | None,
+        source: SourceTrials | None,
+        width: int,
     ) -> None:
         """`width` attempts may be compiled at once."""
         self._situation = situation
         self._assembler = assembler
+        self._triton = triton
         self._source = source
         self._width = width
         self._best: dict[str, Tried] = {}
@@ -47,10 +56,15 @@ class Search:
         """Return the best trial of each fix that was tried."""
         fixes = catalogue.applicable(self._situation)
         for fix in fixes:
-            if isinstance(fix, PtxFix):
+            if isinstance(fix, TritonFix) and self._triton:
+                options = fix.options(self._situation)
+                self._best[fix.name] = Tried(self._triton.first_cure(fix.name, options, lambda after: not after.spills))
+            elif isinstance(fix, PtxFix):
                 self._best[fix.name] = Tried(self._on_ptx(fix))
+            elif isinstance(fix, TritonFix):
+                self._best[fix.name] = Tried(Trial(fix.name, problem=_NEEDS_IR))
         finding = self._situation.finding
-        if not finding.harmless and not finding.allowed:
+        if not finding.harmless and not finding.allowed and isinstance(self._situation.language, Cuda):
             try:
                 self._in_source(fixes)
             except DiagnoseError as error:
@@ -59,7 +73,7 @@ class Search:
 
     def _on_ptx(self, fix: PtxFix) -> Trial:
         if self._assembler is None:
-            return Trial(fix.name, problem="no PTX is embedded; rebuild with -lineinfo")
+            return Trial(fix.name, problem=f"no PTX is embedded; {self._situation.language.terms.get_line_info}")
         if obstacle := fix.obstacle(self._situation, self._assembler):
             return Trial(fix.name, problem=obstacle, is_barred=True)
         return self._assembler.first_cure(fix.name, fix.variants(self._situation, self._assembler), fix.cures)
@@ -127,7 +141,7 @@ class Search:
         queue += [(fix.name, one) for fix, some in offers.items() if not fix.combines for one in some]
         for fix in fixes:
             proved = self._best.get(fix.name)
-            if isinstance(fix, PtxFix) and proved and proved.trial.cured:
+            if isinstance(fix, PtxFix) and proved and proved.trial.after and proved.trial.cured is not False:
                 queue += [(fix.name, one) for one in fix.attempts(self._situation, work, proved.trial)]
         seen = set()
         for name, one in queue:
@@ -140,8 +154,7 @@ class Search:
         finding = self._situation.finding
         is_object = finding.cause in ("array", "call") and not finding.evidence.pressure
         every = (fix for fix in catalogue.every_fix() if isinstance(fix, SourceFix))
-        wanted = [fix for fix in every if (not fix.is_for_spills if is_object else fix in advised)]
-        return [fix for fix in wanted if isinstance(self._situation.language, Cuda)]
+        return [fix for fix in every if (not fix.is_for_spills if is_object else fix in advised)]
 
     def _offers(self, fix: SourceFix, work: Worksite) -> list[Attempt]:
         return [one for one in fix.attempts(self._situation, work) if one.edits or one.flags]

@@ -27,8 +27,9 @@ class _Outcome(NamedTuple):
 class SuspectTrials:
     """The trials for the functions of one cubin."""
 
-    def __init__(self, cubin: Cubin) -> None:
+    def __init__(self, cubin: Cubin, chosen_ptxas: str) -> None:
         self._cubin = cubin
+        self._ptxas = chosen_ptxas
         self._done: dict[tuple[str, ...], _Outcome] = {}
 
     def start_early(self, functions: Sequence[FunctionFacts]) -> None:
@@ -56,7 +57,7 @@ class SuspectTrials:
 
     def _outcome(self, facts: FunctionFacts, own: ptx.PtxFunction, checks: list[Check]) -> _Outcome:
         if (key := (facts.symbol, *checks)) not in self._done:
-            assembler = PtxAssembler(self._cubin, facts, own, Deadline(_SECONDS))
+            assembler = PtxAssembler(self._cubin, facts, own, Deadline(_SECONDS), self._ptxas)
             self._done[key] = _Outcome(_trials(assembler, checks), assembler.drift())
         return self._done[key]
 

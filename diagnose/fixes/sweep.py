@@ -14,16 +14,20 @@ from diagnose.toolchain import architectures, parallel
 _TRADES = 2  # spilling settings worth timing beside the best that does not spill
 
 
-def swept(unit: Unit, function: Function, threads: int | None, dynamic_shared: int, options: Options) -> Function:
-    assembler = PtxAssembler.of(unit, function.symbol, Deadline(options.timeout))
+def swept(
+    unit: Unit, function: Function, threads: int | None, dynamic_shared: int | None, options: Options
+) -> Function:
+    assembler = PtxAssembler.of(unit, function.symbol, Deadline(options.timeout), options.ptxas)
     if assembler is None:
-        raise InputError("no PTX is embedded; rebuild with -lineinfo, or sweep the .cu or .ptx file")
+        remedy = function.terms.get_line_info
+        raise InputError(f"no PTX is embedded; {remedy}, or sweep the source or the PTX")
     if not (size := threads or function.max_threads):
-        raise InputError("it has no launch bounds; give its block size with --threads")
+        raise InputError("it does not state its block size; give that with --threads")
     if ptx_edits.role_budgets(assembler.function):
-        raise InputError("it divides its registers with setmaxnreg, so no one cap applies; use --verify")
+        raise InputError("it divides its registers among warp roles, so no one cap applies; use --verify")
     text = ptx_edits.without_limits(assembler.function)  # launch bounds would overrule the cap
     arch = assembler.arch
+    dynamic = function.dynamic_shared_bytes if dynamic_shared is None else dynamic_shared
     caps = [
         cap
         for cap in architectures.caps_above(architectures.SMALLEST_CAP - 1)
@@ -31,8 +35,8 @@ def swept(unit: Unit, function: Function, threads: int | None, dynamic_shared: i
     ]
 
     def point(cap: int) -> SweepPoint:
-        built = assembler.assemble(Variant(text, cap_by_flag=cap)).outcome
-        blocks = architectures.blocks_per_sm(arch, built.registers, size, built.shared_bytes + dynamic_shared)
+        built, facts = assembler.assemble(Variant(text, cap_by_flag=cap))
+        blocks = architectures.blocks_per_sm(arch, built.registers, size, facts.shared_bytes + dynamic)
         return SweepPoint(cap, built.registers, built.spill_store_bytes, built.spill_load_bytes, blocks)
 
     points = parallel.each(point, caps, options.jobs)

@@ -14,6 +14,7 @@ from diagnose.fixes.fix import Situation
 from diagnose.fixes.joint_patch import Cure
 from diagnose.fixes.search import Search, Tried
 from diagnose.fixes.source_trials import SourceTrials
+from diagnose.fixes.triton_rebuilder import TritonRebuilder
 from diagnose.inputs import builds, compile_database
 from diagnose.inputs.unit import Unit
 from diagnose.model.errors import DiagnoseError
@@ -49,6 +50,7 @@ class Verifier:
         self._unit_of = unit_of
         self._deadline = Deadline(options.verify_timeout, _SHARE_FOR_SEARCH)
         self._assemblers: dict[tuple[int, str], PtxAssembler | None] = {}
+        self._tritons: dict[tuple[int, str], TritonRebuilder | None] = {}
         worst_first = sorted(report.located(), key=lambda found: found.finding.weight, reverse=True)  # get the time
         self._jobs = [_Job(m, Situation(function, f), self._build_of(m, f)) for m, function, f in worst_first]
         own_builds = (unit_of(module).build for module in report.modules if not module.skipped)
@@ -60,7 +62,7 @@ class Verifier:
             self._adopt_diagnosed(builder)
             done = itertools.count(1)
             results = parallel.each(
-                lambda job: self._search(builder, job).run(),
+                lambda job: self._search(builder, diagnoser, job).run(),
                 self._jobs,
                 self._options.jobs,
                 lambda: progress(next(done), len(self._jobs) + 1) if progress else None,
@@ -103,15 +105,16 @@ class Verifier:
         siblings = [build for build in self._builds if build.source == job.build.source]
         return SourceTrials(builder, job.situation, job.build, siblings)
 
-    def _search(self, builder: Builder, job: _Job) -> Search:
+    def _search(self, builder: Builder, diagnoser: Diagnoser, job: _Job) -> Search:
         module, symbol = job.module, job.situation.function.symbol
-        if job.situation.evidence.pressure and (module.number, symbol) not in self._assemblers:
+        place, unit = (module.number, symbol), self._unit_of(module)
+        if job.situation.evidence.pressure and place not in self._assemblers:
             with contextlib.suppress(DiagnoseError):
-                self._assemblers[module.number, symbol] = PtxAssembler.of(self._unit_of(module), symbol, self._deadline)
+                self._tritons[place] = TritonRebuilder.of(unit, symbol, self._options, self._deadline, diagnoser)
+                self._assemblers[place] = PtxAssembler.of(unit, symbol, self._deadline, self._options.ptxas)
         width = max(1, self._options.jobs // len(self._jobs))
-        return Search(
-            job.situation, self._assemblers.get((module.number, symbol)), self._source_trials(builder, job), width
-        )
+        source = self._source_trials(builder, job)
+        return Search(job.situation, self._assemblers.get(place), self._tritons.get(place), source, width)
 
     def _chosen(self, results: list[Tried]) -> Tried | None:
         """Return the cure that goes into the patch: a safe one if there is any, that keeps the most blocks."""
@@ -129,10 +132,9 @@ class Verifier:
         def with_trials(module: Module, function: Function) -> Function:
             place = module.number, function.symbol
             tried = function.with_each_finding(lambda f: replace(f, trials=[*f.trials, *trials[*place, f.fingerprint]]))
-            assembler = self._assemblers.get(place)
-            drift = assembler.drift() if assembler else None
-            if drift and drift not in function.notes:
-                tried = replace(tried, notes=[*function.notes, drift])
+            rebuilders = filter(None, (self._assemblers.get(place), self._tritons.get(place)))
+            drifts = filter(None, (rebuilder.drift() for rebuilder in rebuilders))
+            tried = replace(tried, notes=list(dict.fromkeys([*function.notes, *drifts])))
             return advice.advised(tried)
 
         return self._report.with_each_function(with_trials)

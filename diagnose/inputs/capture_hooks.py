@@ -25,7 +25,6 @@ from typing import Any
 
 FOLDER_VARIABLE = "WHY_LOCAL_CAPTURE"
 KERNELS, COPIES, TRITON_PYTHON = "kernels", "copies", "triton-python"
-CONSTANTS_SUFFIX = ".constants.json"
 _LONGEST_NAME = 100
 
 
@@ -92,7 +91,7 @@ def _triton(module: ModuleType) -> None:
             if not (entry / file.name).exists():
                 shutil.copy(file, entry)
         constants = json.dumps(triton_constants(arguments["src"]))
-        (entry / f"{files[0].stem}{CONSTANTS_SUFFIX}").write_text(constants, encoding="utf-8")
+        (entry / f"{files[0].stem}.constants.json").write_text(constants, encoding="utf-8")
         (_folder() / TRITON_PYTHON).write_bytes(os.fsencode(sys.executable))
 
     _wrap(module.CompiledKernel, "__init__", after=keep)

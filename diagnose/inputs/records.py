@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diagnose.inputs import capture_hooks, limits
+from diagnose.inputs import limits
 
 _TRITON_SETTINGS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+_CONSTANTS = ".constants.json"  # which `why-local run` adds to a Triton cache
 _WARP_SHARED = "_smem_bytes"
 
 
@@ -38,7 +39,7 @@ def beside(path: Path) -> Record:
         return Record()
     metadata = _json(path.with_suffix(".json"))
     if "num_warps" in metadata:
-        constants_file = path.with_suffix(capture_hooks.CONSTANTS_SUFFIX)
+        constants_file = path.with_suffix(_CONSTANTS)
         constants = {name: str(value) for name, value in _json(constants_file).items()}
         stage = functools.partial(_stage, path)
         return of_triton(TritonBuild(metadata, stage, constants if constants_file.exists() else None))

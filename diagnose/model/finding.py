@@ -63,6 +63,7 @@ class Finding:
     fingerprint: str = ""
     change: Trend | None = None  # against a baseline
     consists_of: Sequence[str] = field(default_factory=list)  # other reasons that also hold, besides the headline's
+    language: str = "cuda"  # its function's, which its words and lesson follow
     evidence: Evidence = field(default_factory=Evidence)
     trials: Sequence[Trial] = field(default_factory=list)
     accesses: Sequence[Access] = field(default_factory=list)

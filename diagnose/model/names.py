@@ -14,6 +14,11 @@ _BRACKET = re.compile(r"operator(?:<=>|<<=?|>>=?|[<>]=?|->|\(\))|->|[<>()]")
 _QUALIFIER = re.compile(r"\([\w: ]+\)(?=-?\d)|\b(?:[a-z_][a-z\d_]*::)+")
 _ARGUMENT = re.compile(r"\w+<[^<>()]{1,24}>|(?:(?:true|false|-?\d\w*), )*'?-?\w+'?")  # a run of values counts as one
 _FILE_HASH = re.compile(r"(?<=_)[0-9a-f]{8}(?![0-9a-f])")
+# CuTe DSL and cuTile spell out the argument types, and Warp adds a hash.
+_GENERATED = re.compile(
+    r"^kernel_cutlass_(\w+?)_(?:object_at|tensor(?:ptr|\d))\w*$|^(\w+?)_Kt\d+_[A-Z]\w*$"
+    r"|^(\w+)_[0-9a-f]{8}_cuda_kernel_(?:forward|(backward))$"
+)
 _MOST_DIFFERENCES = 6
 
 
@@ -70,7 +75,7 @@ def _with_bare_arguments(name: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def shorten(name: str) -> str:
     """Return a demangled name that fits a line: `cutlass::Kernel<cutlass::gemm::kernel::Gemm<…>>`."""
-    name = qualified(name)
+    name = _GENERATED.sub(lambda parts: " ".join(filter(None, parts.groups())), qualified(name))
     if len(name) > READABLE_LENGTH:
         name = _with_bare_arguments(name)
     for depth in (3, 2, 1, 0):

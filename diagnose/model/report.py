@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+from diagnose.model import terms
 from diagnose.model.finding import Finding, FrameRange
+from diagnose.model.terms import Terms
 from diagnose.model.trial import SweepPoint
 
 SCHEMA = 1
@@ -36,6 +38,10 @@ class Function:
     findings: Sequence[Finding] = field(default_factory=list)
     sweep: Sequence[SweepPoint] = field(default_factory=list)
     sweep_threads: int | None = None
+
+    @property
+    def terms(self) -> Terms:
+        return terms.of(self.language)
 
     @property
     def spill_bytes(self) -> int:

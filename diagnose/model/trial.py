@@ -56,7 +56,7 @@ class Trial:
     cured: bool | None = None  # None when it could not be tried
     problem: str | None = None  # why it was not tried, what it made worse, or why the patch leaves it out
     patch: str | None = None  # a unified diff
-    edited: Literal["source", "ptx"] | None = None
+    edited: Literal["source", "ptx", "options"] | None = None
     values: Change = field(default_factory=Change)
     is_barred: bool = False  # the toolchain does not allow this fix here
     summary: str | None = None  # of exactly what was done to the source

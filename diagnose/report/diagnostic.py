@@ -13,7 +13,7 @@ from diagnose.model.phrases import count
 from diagnose.model.reasons.record import Cause
 from diagnose.model.report import Function, Module, Report
 from diagnose.model.trial import Advice
-from diagnose.report import frame_map, groups, summary, wording
+from diagnose.report import frame_map, groups, speech, summary, wording
 
 _DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context anyway
 _LONGEST_INSTRUCTION = 100
@@ -44,6 +44,7 @@ class Remark:
 class Diagnostic:
     cause: Cause
     reason: str
+    lesson_command: str
     status: str  # such as "new: " or "allowed: "
     title: str
     message: str
@@ -62,6 +63,7 @@ def of(finding: Finding, extra_notes: Sequence[str] = ()) -> Diagnostic:
     return Diagnostic(
         cause=finding.cause,
         reason=finding.reason,
+        lesson_command=speech.explain_command(finding),
         status=status(finding),
         title=wording.title(finding),
         message=finding.message,

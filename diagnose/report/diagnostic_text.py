@@ -43,7 +43,7 @@ def headline(page: Page, said: Diagnostic, indent: str = "") -> None:
 def remarks(page: Page, said: Diagnostic, indent: str) -> None:
     for each in said.remarks:
         remark(page, each, f"{indent}= ")
-    _entry(page, f"{indent}= ", "more", f"why-local explain {said.reason}")
+    _entry(page, f"{indent}= ", "more", said.lesson_command)
 
 
 def remark(page: Page, said: Remark, margin: str = "") -> None:

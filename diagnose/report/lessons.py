@@ -7,8 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from diagnose.model import reasons
-from diagnose.model.reasons.record import Reason, Sample
+from diagnose.model.reasons.abi import ASSERT
+from diagnose.model.reasons.record import Reason, Remedy, Sample
+from diagnose.model.reasons.spill import HARDWARE_LIMIT, LAUNCH_BOUNDS, WARP_ROLE_BUDGET
+from diagnose.model.terms import Terms
+from diagnose.report import speech
 from diagnose.report.page import CAUSE_STYLES, Page
+from diagnose.source import languages
+from diagnose.source.language import Language
 from diagnose.toolchain import shipped
 
 _WIDTH = 100
@@ -54,18 +60,48 @@ def _index(page: Page, only: str | None = None) -> None:
                 page.line(f"  {reason.name:<25} ", (reason.lesson.title, "dim"))
 
 
-def explain(topic: str | None) -> Page:
+def _cures(reason: Reason, language: Language) -> list[str]:
+    """Return a language's own ways out of a reason, in the order of its remedies."""
+    terms = language.terms
+    knob = {LAUNCH_BOUNDS: terms.bounds, WARP_ROLE_BUDGET: terms.role_budget}.get(reason, terms.register_cap)
+    by_terms = {
+        Remedy.MORE_REGISTERS: f"allow more registers by `{knob}`" if knob and _has_a_limit(reason) else None,
+        Remedy.FEWER_VALUES: terms.less_live,
+        Remedy.DROP_CHECKS: None if reason.cause == "spill" else f"build without {_checks(reason, terms)}",
+        Remedy.CHEAPER_MATH: terms.cheaper_math,
+    }
+    cures = []
+    for remedy in reason.remedies:
+        cures.append(by_terms.get(remedy))
+        cures += [way.said_of("the array") for way in language.ways if way.remedy is remedy and way.teaches(reason)]
+    return [cure for cure in dict.fromkeys(cures) if cure]
+
+
+def _has_a_limit(reason: Reason) -> bool:
+    return reason.cause == "spill" and reason is not HARDWARE_LIMIT
+
+
+def _checks(reason: Reason, terms: Terms) -> str:
+    return terms.asserts if reason is ASSERT else terms.prints
+
+
+def explain(topic: str | None, language: str = speech.CUDA) -> Page:
     page = Page()
     if reason := reasons.BY_NAME.get(topic or ""):
-        found = reason.lesson
+        found = speech.lesson_of(reason, language)
         page.line((f"{reason.cause}[{topic}]", f"bold {CAUSE_STYLES[reason.cause]}"), (f": {found.title}", "bold"))
         for heading, text in found.paragraphs:
             page.gap()
             _wrapped(page, text, f"{heading}: ")
         page.gap()
-        page.line(("Before (-) and after (+)", "bold"), (f"  {shipped.SAMPLES / found.sample.file}", "dim"))
-        for line in _example(found.sample):
-            page.line((line, {"+": "green", "-": "red"}.get(line[0], "")))
+        if language == speech.CUDA:
+            page.line(("Before (-) and after (+)", "bold"), (f"  {shipped.SAMPLES / found.sample.file}", "dim"))
+            for line in _example(found.sample):
+                page.line((line, {"+": "green", "-": "red"}.get(line[0], "")))
+        else:
+            for cure in _cures(reason, languages.BY_NAME[language]):
+                _wrapped(page, cure, "help: ")
+            page.trim()
     elif topic in questions():
         page.line((questions()[topic]["title"], "bold"))
         for paragraph in questions()[topic]["answer"].split("\n\n"):
@@ -83,10 +119,14 @@ def explain(topic: str | None) -> Page:
     return page
 
 
-def markdown(reason: Reason) -> str:
-    found = reason.lesson
+def markdown(reason: Reason, language: str = speech.CUDA) -> str:
+    found = speech.lesson_of(reason, language)
     paragraphs = [f"**{heading}:** {text}" for heading, text in found.paragraphs]
-    return "\n\n".join([f"{found.title}.", *paragraphs, "\n".join(["```diff", *_example(found.sample), "```"])])
+    if language == speech.CUDA:
+        cure = ["```diff", *_example(found.sample), "```"]
+    else:
+        cure = [f"- {cure}" for cure in _cures(reason, languages.BY_NAME[language])]
+    return "\n\n".join([f"{found.title}.", *paragraphs, "\n".join(cure)])
 
 
 def _manual_parts() -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from diagnose.model.evidence import Location
 from diagnose.model.finding import Finding
 from diagnose.model.report import Report
-from diagnose.report import diagnostic, groups, wording
+from diagnose.report import diagnostic, groups, speech, wording
 from diagnose.report.page import visible
 
 
@@ -25,7 +25,7 @@ class Comment(NamedTuple):
     def details(self) -> list[str]:
         fixes = [f"help: {fix.summary}" + (f" [{fix.result}]" if fix.result else "") for fix in self.finding.fixes]
         notes = [f"note: {note}" for note in self.finding.notes]
-        return [visible(line) for line in (*notes, *fixes, f"more: why-local explain {self.finding.reason}")]
+        return [visible(line) for line in (*notes, *fixes, f"more: {speech.explain_command(self.finding)}")]
 
 
 def comments(report: Report) -> list[Comment]:

@@ -49,9 +49,6 @@ def write(page: Page, module: Module, function: Function) -> None:
     )
     notes = list(function.notes)
     if function.max_threads:
-        notes.append(
-            "launch bounds overrule -maxrregcount, so they were left out; "
-            "to apply a cap, use `__maxnreg__` in their place"
-        )
+        notes.append(function.terms.apply_cap)
     for note in notes:
         page.line(("note: ", "bold"), note, hang=6)

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from diagnose.model.evidence import Coldness, Evidence, LiveValues, Location, Loop, Origin, Pressure
+from diagnose.model.evidence import Coldness, Evidence, Limiter, LiveValues, Location, Loop, Origin, Pressure
 from diagnose.model.finding import Finding
 from diagnose.model.phrases import count, listed, plural
 from diagnose.model.reasons.call import RECURSION
 from diagnose.model.reasons.record import Shows, When
 from diagnose.model.reasons.spill import COMPILER_CHOICE
 from diagnose.model.report import Function, Report
+from diagnose.model.terms import CUDA, Terms
 from diagnose.report import trial_results
 
 _ORIGINS: dict[Origin, str] = {
@@ -41,7 +42,7 @@ _COLD: dict[Coldness, str] = {
     "slow-path": "only arguments past 105,615 (float) or 2^31 (double) take this path",
     "dispatch": "these accesses run only if the pointer really is to local memory",
     "unused": "no instruction touches the frame",
-    "printf": "the buffer costs little beside the `printf` itself",
+    "printf": "the buffer costs little beside the printing itself",
     "failing-check": "it runs only on the way to a failed assert or a trap",
     "never-ran": "it never ran in the profile",
     "trifle": "these few accesses run once a thread, outside any loop",
@@ -82,7 +83,12 @@ def worded(report: Report) -> Report:
             replace(fix, result=trial_results.described(trial)) if (trial := finding.trial_of(fix.name)) else fix
             for fix in finding.fixes
         ]
-        return replace(finding, message=_headline(finding), notes=list(_notes(function, finding)), fixes=fixes)
+        return replace(
+            finding,
+            message=_headline(finding, function.terms),
+            notes=list(_notes(function, finding)),
+            fixes=fixes,
+        )
 
     return report.with_each_function(lambda _, f: f.with_each_finding(functools.partial(with_words, f)))
 
@@ -113,7 +119,7 @@ def _holds(circumstance: When, finding: Finding) -> bool:
             return len(finding.evidence.variables) > 1
 
 
-def _headline(finding: Finding) -> str:
+def _headline(finding: Finding, terms: Terms) -> str:
     evidence, reason = finding.evidence, finding.record
     special = (text for circumstance, text in reason.other_headlines.items() if _holds(circumstance, finding))
     return next(special, reason.headline).format(
@@ -121,9 +127,15 @@ def _headline(finding: Finding) -> str:
         all=listed([f"`{name}`" for name in evidence.variables]),
         callee=_callee(evidence),
         not_inlined="is called through a pointer" if evidence.through_pointer else "was not inlined",
-        spills=f"{finding.bytes} B of registers spill" if finding.bytes else "registers spill to shared memory",
+        spills=_spills(finding),
         limit=evidence.pressure.limit if evidence.pressure else 0,
+        **vars(terms),
     )
+
+
+def _spills(finding: Finding) -> str:
+    whose = f", most of all those of `{finding.variable}`," if finding.variable else ""
+    return f"{finding.bytes} B of registers{whose} spill" if finding.bytes else "registers spill to shared memory"
 
 
 def _callee(evidence: Evidence) -> str:
@@ -198,6 +210,7 @@ def traffic(finding: Finding) -> str:
 
 def _notes(function: Function, finding: Finding) -> Iterator[str]:
     evidence = finding.evidence
+    terms = function.terms
     if finding.accesses:
         yield traffic(finding) + (". More registers will not help" if finding.cause == "array" else "")
     if finding.executed is not None:
@@ -210,7 +223,8 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
     if finding.cause == "spill" and not any(trial.values.without and trial.after for trial in finding.trials):
         for kind in evidence.checks:
             at = next((s.location for s in evidence.suspects if s.kind == kind and s.location), None)
-            yield f"untested suspect: the `{kind}`{f' at {place(at, finding)}' if at else ''} also takes registers"
+            call = terms.assert_call if kind == "assert" else terms.print_call
+            yield f"untested suspect: {call}{f' at {place(at, finding)}' if at else ''} also takes registers"
     if evidence.callee_definition and finding.location and evidence.callee_definition.line != finding.location.line:
         yield f"`{evidence.callee}` is defined at {place(evidence.callee_definition, finding)}"
     if finding.has_reason(RECURSION):
@@ -233,12 +247,19 @@ def holders(groups: Sequence[LiveValues], home: Location | None) -> str:
     return ", ".join(f"{registers} {words}" for words, registers in totals.most_common(_MOST_VALUES))
 
 
+def _knob(limiter: Limiter, terms: Terms) -> str | None:
+    if terms is CUDA:
+        return limiter
+    return terms.role_budget if limiter == "setmaxnreg" else terms.register_cap
+
+
 def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) -> Iterator[str]:
     if pressure.set_by == "__launch_bounds__" and pressure.threads:
         shape = f"{count(pressure.blocks or 1, 'block')} of {pressure.threads} threads"
         yield f"65,536 registers an SM, shared by {shape}, leave {pressure.limit} a thread"
     elif pressure.set_by and not pressure.set_at:
-        yield f"the limit of {pressure.limit} comes from `{pressure.set_by}`"
+        if knob := _knob(pressure.set_by, function.terms):
+            yield f"the limit of {pressure.limit} comes from `{knob}`"
     elif finding.has_reason(COMPILER_CHOICE):
         yield f"up to {function.register_cap} registers were allowed; ptxas preferred more threads to fewer spills"
     if pressure.overruled and pressure.blocks:
@@ -254,4 +275,4 @@ def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) ->
         reasons = ["it is counted after spilling", "ptxas reserves 2", *(_CONSTRAINTS[c] for c in pressure.constraints)]
         yield f"the peak is below the limit of {pressure.limit} because {listed(reasons)}"
     if shared := sum([access.is_shared for access in finding.accesses]):
-        yield f"{shared} of these accesses go to shared memory, not local memory (`enable_smem_spilling`)"
+        yield f"{shared} of these accesses go to shared memory, not local memory"

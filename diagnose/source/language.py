@@ -2,32 +2,24 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from diagnose.analysis.code import AnalysedCode
+from diagnose.model import terms
 from diagnose.model.evidence import Limiter, Location
 from diagnose.model.finding import Finding
+from diagnose.model.reasons.array import LOOP_NOT_UNROLLED
 from diagnose.model.reasons.record import Remedy
+from diagnose.model.reasons.spill import COMPILER_CHOICE, LAUNCH_BOUNDS, REGISTER_CAP, WARP_ROLE_BUDGET
 from diagnose.model.report import Function
+from diagnose.model.terms import Terms
 from diagnose.sass.listing import Position
 from diagnose.source.files import SourceFile, Span
 from diagnose.source.sources import Sources
+from diagnose.source.ways import FEWER_THREADS, Way, fits_shared_memory, is_a_call
 
 Use = Literal["indexed", "passed", "chosen", "any"]
 _NO_CODE = re.compile(r"\s*(//.*|/\*(?:(?!\*/).)*(\*/\s*)?|#\s*(pragma|include|if|else|endif).*)?")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Terms:
-    """How a language spells what a fix may turn. A fix that needs a missing term does not apply there."""
-
-    register_cap: str | None = None  # the knob's name
-    register_cap_of: str | None = None  # the knob, set to {registers}
-    asserts: str = "the asserts"
-    prints: str = "the printing"
-    cheaper_math: str | None = None
-    less_live: str = "keep fewer values alive at once in each thread"
 
 
 class Variable(NamedTuple):
@@ -75,6 +67,18 @@ class Outline:
         """Say whether a function, whose line records call this file `recorded`, can have come from this text."""
         return True
 
+    def can_be_part_of(self, line: int, opening: int | None) -> bool:
+        """Say whether a line can be in the kernel that opens at line `opening` of this file; with None, in any."""
+        return True
+
+    def rolled_loop_around(self, line: int) -> int | None:
+        """Return the line of the innermost loop around a line that is not unrolled by its very spelling."""
+        return None
+
+    def expression_on(self, line: int) -> Span | None:
+        """Return what a line computes, if that is less than all of it."""
+        return None
+
     def definition_of(self, name: str, near: int) -> Span | None:
         """Return the heading of the function of this name. Of several, it is the one around line `near`."""
         return None
@@ -94,9 +98,28 @@ class Outline:
 
 class Language:
     name = "unknown"
-    terms = Terms()
+    names_spilled_tile = False
+    writes_false_lines = False  # see line_records.py
+    ways: tuple[Way, ...] = (
+        Way(
+            Remedy.MORE_REGISTERS,
+            f"allow more registers (`why-local sweep` shows each cap's effect); {FEWER_THREADS}",
+            (LAUNCH_BOUNDS, REGISTER_CAP, COMPILER_CHOICE),
+        ),
+        Way(Remedy.MORE_REGISTERS, "give this branch more registers, taken from another role", (WARP_ROLE_BUDGET,)),
+        Way(Remedy.UNROLL, "have the loop that indexes {it} unrolled; the code grows", (LOOP_NOT_UNROLLED,)),
+        Way(Remedy.OTHER_MEMORY, "move {it} to shared memory, one column a thread", when=fits_shared_memory),
+        Way(Remedy.ONE_TABLE, "keep one copy of {it} in global memory, for every thread"),
+        Way(Remedy.READ_IN_PLACE, "pass a pointer to {it} in global memory"),
+        Way(Remedy.INLINE, "have that function inlined; the code grows with each call site", when=is_a_call),
+        Way(Remedy.OPTIMISE, "turn optimisation on to see the code that ships"),
+    )
 
-    def recognises(self, code: AnalysedCode) -> bool:
+    @property
+    def terms(self) -> Terms:
+        return terms.of(self.name)
+
+    def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
         return True
 
     def is_framework_path(self, path: str) -> bool:
@@ -110,4 +133,6 @@ class Language:
 
     def own_advice(self, remedy: Remedy, function: Function, finding: Finding) -> Iterator[str]:
         """Yield the ways to a remedy that only this language has."""
-        yield from ()
+        for way in self.ways:
+            if way.remedy is remedy and way.suits(finding.record) and way.when(function, finding):
+                yield way.said_of(f"`{finding.variable}`" if finding.variable else "the array")

@@ -8,7 +8,7 @@ from diagnose.analysis.objects import FrameObject
 from diagnose.model import names
 from diagnose.model.evidence import Limiter, Location
 from diagnose.sass.listing import Position
-from diagnose.source import languages, staleness
+from diagnose.source import languages, line_records, staleness
 from diagnose.source.language import Outline, SourceLoop, Use, Variable, VariableFinder
 from diagnose.source.sources import Sources, is_toolkit_header
 
@@ -21,12 +21,14 @@ class SourceMap:
         self.sources = sources
         if code.opening:
             sources.take_text_for(code.opening[0])
-        self.language = languages.of(code)
+        self.language = languages.of(code, sources)
         self.has_lines = any(code.section.positions)
         self._users: dict[Position, tuple[str, int]] = {}
         self._assigned: dict[tuple[str, int], str | None] = {}
         for recorded in staleness.stale_files(code, sources, self.language):
             sources.stale.add(recorded)
+        if self.language.writes_false_lines:
+            code.section.positions = line_records.mended(code, self._outline)
 
     def is_library(self, recorded: str) -> bool:
         return self.sources.is_library(recorded) or self.language.is_framework_path(recorded)
@@ -49,7 +51,11 @@ class SourceMap:
 
     def location(self, index: int) -> Location | None:
         place = self.users_line(index)
-        return self.sources.location(*place) if place else None
+        if place is None:
+            return None
+        outline = self._outline(place[0])
+        span = outline.expression_on(place[1]) if outline else None
+        return self.sources.location_of(place[0], span) if span else self.sources.location(*place)
 
     def inline_chain(self, index: int) -> list[Location]:
         position = self._code.position(index)

@@ -1,6 +1,7 @@
 """Assemble PTX."""
 
 import re
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ _SETTINGS = re.compile(
 _OTHER_SWITCHES = re.compile(r"--?(v2?|verbose2?|w|disable-warnings|Werror|warn[\w-]+|suppress-[\w-]+|m64|jobserver)")
 _OTHER_SETTINGS = re.compile(r"--?(o|output-file|arch|gpu-name|m|machine|split-compile)")
 _TARGET = re.compile(r"^\s*\.target\s+(sm_\d{2,3}[af]?)\b", re.MULTILINE)
+_TRITON_TOOLS = "triton/backends/nvidia/bin"
+_TRITON_OPTIONS = ("--regAllocOptLevel=2",)  # recent releases pass this, and a cubin does not record it
 
 
 class Assembled(NamedTuple):
@@ -38,6 +41,11 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
         name, equals, _ = word.partition("=")
         takes_value = _SETTINGS.fullmatch(name) or _OTHER_SETTINGS.fullmatch(name)
         yield name, f"{word}={next(remaining, '')}" if takes_value and not equals else word
+
+
+class Setup(NamedTuple):
+    program: str
+    options: tuple[str, ...] = ()
 
 
 def code_options(words: Sequence[str]) -> list[str]:
@@ -73,6 +81,15 @@ def matching(release: str) -> str:
     """Return the ptxas of the release that built a binary if it is on this machine, else the usual one."""
     same = (program for program in tools.installed("ptxas") if release and tools.release(program) == release)
     return next(same, None) or tools.find("ptxas")
+
+
+def setups(release: str, chosen: str, *, may_be_tritons: bool) -> list[Setup]:
+    """Return the ways in which a binary may have been assembled, the likeliest first."""
+    if not may_be_tritons:
+        return [Setup(chosen or matching(release))]
+    shipped = (str(path) for entry in sys.path for path in sorted(Path(entry, _TRITON_TOOLS).glob("ptxas*")))
+    program = chosen or next((path for path in shipped if tools.release(path) == release), None) or matching(release)
+    return [Setup(program, _TRITON_OPTIONS), Setup(program)]
 
 
 def assemble(ptx: str, arch: str, options: Sequence[str], seconds: float, program: str = "") -> Assembled:

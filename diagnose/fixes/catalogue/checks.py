@@ -39,11 +39,14 @@ class LeaveOutPrinting(Fix):
     name = "leave-out-printing"
     remedy = Remedy.DROP_CHECKS
 
+    def speaks(self, language: Language) -> bool:
+        return True
+
     def applies(self, situation: Situation) -> bool:
         return situation.evidence.pressure is None
 
     def says(self, situation: Situation) -> str:
-        return "leave `printf` out of builds that you time"
+        return f"leave {situation.language.terms.print_call} out of builds that you time"
 
 
 class Trap(PtxFix):

@@ -14,9 +14,10 @@ from diagnose.model.trial import Change, Trial
 from diagnose.source.cuda.language import Cuda
 from diagnose.source.cuda.structure import heads, numbers
 from diagnose.source.language import Language
+from diagnose.source.python.triton import Triton
+from diagnose.source.ways import FEWER_THREADS
 from diagnose.toolchain import architectures
 
-_TRADE = "fewer threads then fit an SM"
 _FEWEST_THREADS = 64
 
 
@@ -31,14 +32,26 @@ def _follows_from_bounds(pressure: Pressure) -> bool:
     return bool(pressure.threads) and pressure.set_by in ("__launch_bounds__", None)
 
 
+def _bounds(situation: Situation, threads: int | None, blocks: int) -> str:
+    return (situation.language.terms.bounds_of or "").format(threads=threads, blocks=blocks)
+
+
+def _states_block_size(situation: Situation) -> bool:
+    """Where the bounds do not, the block size is part of the kernel's design, and is not ours to try."""
+    return "{threads}" in (situation.language.terms.bounds_of or "")
+
+
 def _raise(knob: str | None) -> str:
     what = f"`{knob}`" if knob else "the limit"
-    return f"raise {what} (`why-local sweep` shows each cap's effect); {_TRADE}"
+    return f"raise {what} (`why-local sweep` shows each cap's effect); {FEWER_THREADS}"
 
 
 class LaunchBounds(PtxFix):
     name = "launch-bounds"
     remedy = Remedy.MORE_REGISTERS
+
+    def speaks(self, language: Language) -> bool:
+        return language.terms.bounds is not None
 
     def applies(self, situation: Situation) -> bool:
         pressure = _raisable(situation)
@@ -46,12 +59,15 @@ class LaunchBounds(PtxFix):
 
     def says(self, situation: Situation) -> str:
         pressure = situation.pressure
+        knob = situation.language.terms.bounds
         if pressure.blocks and pressure.blocks > 1:
-            return f"ask for fewer than {pressure.blocks} blocks an SM in `__launch_bounds__`; {_TRADE}"
+            return f"ask for fewer than {pressure.blocks} blocks an SM in `{knob}`; {FEWER_THREADS}"
+        if pressure.blocks and not _states_block_size(situation):
+            return f"use blocks of fewer than {pressure.threads} threads; {FEWER_THREADS}"
         if pressure.blocks:
-            return f"use blocks of fewer than {pressure.threads} threads, and say so in `__launch_bounds__`; {_TRADE}"
+            return f"use blocks of fewer than {pressure.threads} threads, and say so in `{knob}`; {FEWER_THREADS}"
         if situation.finding.has_reason(COMPILER_CHOICE):
-            return f"let ptxas use more registers with `__launch_bounds__({pressure.threads}, 1)`; {_TRADE}"
+            return f"let ptxas use more registers with `{_bounds(situation, pressure.threads, 1)}`; {FEWER_THREADS}"
         return _raise(None)
 
     def says_when_tried(self, situation: Situation, trial: Trial) -> str:
@@ -67,7 +83,8 @@ class LaunchBounds(PtxFix):
         threads = situation.pressure.threads or 0
         limit = situation.pressure.limit
         shapes = [(threads, blocks) for blocks in range(gpu.max_blocks, 0, -1)]
-        shapes += [(threads >> halvings, 1) for halvings in (1, 2, 3) if threads >> halvings >= _FEWEST_THREADS]
+        if _states_block_size(situation):
+            shapes += [(threads >> halvings, 1) for halvings in (1, 2, 3) if threads >> halvings >= _FEWEST_THREADS]
         for size, blocks in shapes:
             budget = architectures.register_budget(size, blocks)
             if budget > limit and size * blocks <= gpu.max_threads:
@@ -76,7 +93,7 @@ class LaunchBounds(PtxFix):
                 if size != threads:
                     directives["maxntid"] = size
                 text = ptx_edits.with_limits(assembler.function, **directives)
-                yield Variant(text, f"__launch_bounds__({size}, {blocks})", Change(threads=size, blocks=blocks))
+                yield Variant(text, _bounds(situation, size, blocks), Change(threads=size, blocks=blocks))
 
     def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
         threads, blocks = proved.values.threads, proved.values.blocks
@@ -98,11 +115,11 @@ class RegisterCap(PtxFix):
     remedy = Remedy.MORE_REGISTERS
 
     def speaks(self, language: Language) -> bool:
-        return language.terms.register_cap is not None
+        return language.terms.register_cap is not None and not isinstance(language, Triton)  # see triton_options.py
 
     def applies(self, situation: Situation) -> bool:
         pressure = _raisable(situation)
-        if pressure and not isinstance(situation.language, Cuda):
+        if pressure and situation.language.terms.bounds is None:
             return situation.finding.has_reason(REGISTER_CAP, COMPILER_CHOICE)
         return pressure is not None and not _follows_from_bounds(pressure)
 
@@ -111,10 +128,12 @@ class RegisterCap(PtxFix):
         if not isinstance(situation.language, Cuda):
             knob = situation.language.terms.register_cap
             if is_choice:
-                return f"set `{knob}` above that, so that ptxas uses more registers; {_TRADE}"
-            return f"raise or drop `{knob}`; {_TRADE}"
+                return f"set `{knob}` above that, so that ptxas uses more registers; {FEWER_THREADS}"
+            return f"raise or drop `{knob}`; {FEWER_THREADS}"
         if is_choice:
-            return f"let ptxas use more registers with `__launch_bounds__(threads, 1)` or `__maxnreg__`; {_TRADE}"
+            return (
+                f"let ptxas use more registers with `__launch_bounds__(threads, 1)` or `__maxnreg__`; {FEWER_THREADS}"
+            )
         return _raise(situation.pressure.set_by)
 
     def says_when_tried(self, situation: Situation, trial: Trial) -> str:

@@ -13,6 +13,7 @@ from diagnose.model.reasons.record import Remedy
 from diagnose.model.report import Function
 from diagnose.model.trial import Change, Trial
 from diagnose.source.cuda.structure import numbers
+from diagnose.source.language import Language
 from diagnose.toolchain import architectures
 
 _WARPGROUP = 128
@@ -23,12 +24,16 @@ class RoleBudgets(PtxFix):
     name = "role-budgets"
     remedy = Remedy.MORE_REGISTERS
 
+    def speaks(self, language: Language) -> bool:
+        return language.terms.role_budget is not None
+
     def applies(self, situation: Situation) -> bool:
         pressure = situation.evidence.pressure
         return pressure is not None and pressure.set_by == "setmaxnreg"
 
     def says(self, situation: Situation) -> str:
-        return "give this branch more registers in `setmaxnreg`, taken from the other role"
+        knob = situation.language.terms.role_budget
+        return f"give this branch more registers in `{knob}`, taken from the other role"
 
     def says_when_tried(self, situation: Situation, trial: Trial) -> str:
         return f"use {trial.setting}"
@@ -54,7 +59,9 @@ class RoleBudgets(PtxFix):
             if _SMALLEST_BUDGET <= new_low <= start <= new_high:
                 text = ptx_edits.with_role_budgets(assembler.function, {low: new_low, high: new_high})
                 split = f"{new_low} for {groups - large} and {new_high} for {large} of {groups} warpgroups"
-                yield Variant(text, f"setmaxnreg {split}", Change(budgets=[new_low, new_high]))
+                yield Variant(
+                    text, f"{situation.language.terms.role_budget} {split}", Change(budgets=[new_low, new_high])
+                )
 
     def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
         own = ptx.find_function([work.ptx], situation.function.symbol)

@@ -28,7 +28,7 @@ class Selects(SourceFix):
     rank = 2
 
     def speaks(self, language: Language) -> bool:
-        return True
+        return not any(way.remedy is self.remedy for way in language.ways)  # which would say how to write it there
 
     def applies(self, situation: Situation) -> bool:
         return situation.finding.bytes <= _LARGEST

@@ -10,13 +10,15 @@ from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.record import Remedy
 from diagnose.model.trial import Trial
 from diagnose.source.cuda.structure.spans import Edit
-
-_PRAGMA = 'asm volatile(".pragma \\"enable_smem_spilling\\";");'
+from diagnose.source.language import Language
 
 
 class SharedSpilling(PtxFix):
     name = "shared-spilling"
     remedy = Remedy.SPILL_ELSEWHERE
+
+    def speaks(self, language: Language) -> bool:
+        return language.terms.shared_spilling is not None
 
     def applies(self, situation: Situation) -> bool:
         function = situation.function
@@ -32,7 +34,7 @@ class SharedSpilling(PtxFix):
         return not any(obstacles)
 
     def says(self, situation: Situation) -> str:
-        return f"spill to shared memory with `{_PRAGMA}` (CUDA 13)"
+        return f"spill to shared memory with `{situation.language.terms.shared_spilling}` (CUDA 13)"
 
     def obstacle(self, situation: Situation, assembler: PtxAssembler) -> str | None:
         function = assembler.function
@@ -51,6 +53,6 @@ class SharedSpilling(PtxFix):
 
     def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
         if body := work.head and work.head.body:
-            line = f"\n{body.indent}{editing.indent_step(work.program, body)}{_PRAGMA}"
+            line = f"\n{body.indent}{editing.indent_step(work.program, body)}{situation.language.terms.shared_spilling}"
             risk = "ptxas refuses it in a build with -G, -rdc or asserts, and before CUDA 13"
             yield Attempt(self.says(situation), (Edit(body.path, body.start + 1, body.start + 1, line),), risk=risk)

@@ -11,7 +11,7 @@ from diagnose.engine.pipeline import Run
 from diagnose.engine.views import FunctionView
 from diagnose.model import keys, names, reasons
 from diagnose.model.report import Function, Module, Report
-from diagnose.report import autotuning, diagnostic, groups, summary
+from diagnose.report import autotuning, diagnostic, groups, speech, summary
 from diagnose.report.diagnostic import Remark
 from diagnose.report.html import finding_data
 from diagnose.report.html.code_data import CodeData
@@ -33,6 +33,7 @@ def of(run: Run, top: int | None) -> dict[str, Any]:
     with_code = {id(view.function): view for view in views.of(run, _chosen_for_code(ranked, top))}
     listed = [pair for rank, pair in enumerate(ranked) if rank < _MOST_LISTED or id(pair[1]) in with_code]
     shown_reasons = {f.reason for _, function in listed for f in function.findings if groups.is_shown(f)}
+    language = speech.main_language(report)
     inputs = dict.fromkeys(Path(module.input).name for module in report.modules)
     return {
         "title": visible(", ".join(inputs)[:_LONGEST_TITLE]),
@@ -42,7 +43,7 @@ def of(run: Run, top: int | None) -> dict[str, Any]:
         "tables": [_table(table) for table in autotuning.tables(report)],
         "largestStack": visible(summary.largest_stack(report)),
         "reasons": [
-            {"name": name, "cause": reason.cause, "lesson": reason.lesson.paragraphs}
+            {"name": name, "cause": reason.cause, "lesson": speech.lesson_of(reason, language).paragraphs}
             for name, reason in reasons.BY_NAME.items()
             if name in shown_reasons
         ],

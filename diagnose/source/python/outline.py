@@ -1,29 +1,140 @@
-"""What the Python kernel languages share."""
+"""What stands where in one Python file, as plain data."""
 
-import itertools
+import ast
+import functools
+import re
 
 from diagnose.analysis.code import AnalysedCode
-from diagnose.source.files import SourceFile
-from diagnose.source.language import Language, Outline
+from diagnose.model.evidence import Limiter
+from diagnose.source.files import SourceFile, Span
+from diagnose.source.language import Outline
+from diagnose.source.python import syntax
+from diagnose.source.python.reach import Reach
+from diagnose.source.python.syntax import Definition
+
+_CAPS = ("maxnreg", "max_registers", "cuda_max_registers", "occupancy")
+_KEYWORDS: dict[Limiter, tuple[str, ...]] = {
+    "__launch_bounds__": ("launch_bounds", "min_blocks_per_mp", "num_warps"),
+    "__maxnreg__": _CAPS,
+    "-maxrregcount": _CAPS,
+}
+_WORKER_REGISTERS = "worker_num_regs"
+# CuTe DSL writes a tensor through a call. The value is the place of that tensor among the arguments.
+_DESTINATIONS = {"cutlass.cute.gemm": 1, "cutlass.cute.copy": 2, "cutlass.cute.autovec_copy": 1}
+_UNROLLED = ("range_constexpr", "static_range")
 
 
 class PythonOutline(Outline):
+    def __init__(self, file: SourceFile) -> None:
+        super().__init__(file)
+        self._tree = syntax.of(file)
+        self._reach = functools.cache(functools.partial(Reach, self._tree))
+
     def holds_code(self, line: int) -> bool:
-        return True  # Triton gives the lines of libdevice's own source to the user's file
+        return True  # a record on a blank line shows the front end's fault, not an edit: see reach.py
 
     def can_have_built(self, code: AnalysedCode, recorded: str) -> bool:
-        line = code.opening[1] if code.opening else 0
-        definition = f"def {code.section.symbol}("
-        if definition not in self.file.text:
-            return super().holds_code(line)
-        following = self.file.lines[max(0, line - 1) :]
-        heading = itertools.dropwhile(lambda text: text.lstrip().startswith("@"), following)
-        return definition in next(heading, "")
+        """A kernel's first record is on its heading, and its symbol holds its name unless it was given another."""
+        if not self._tree.is_parsed or not code.opening or not code.facts.is_kernel:
+            return True
+        heading = self._tree.statement_at(code.opening[1])
+        symbol = re.sub(r"^kernel_cutlass_|_cuda_kernel_\w+$", "", code.section.symbol)
+        named = [name for name in self._tree.functions if re.search(rf"(^|_|\d){name}(_|B\d|$)", symbol)]
+        return isinstance(heading, Definition) and (heading.name in named or not named)
+
+    def can_be_part_of(self, line: int, opening: int | None) -> bool:
+        kernel = self._tree.function_at(opening) if opening else None
+        if kernel:
+            return self._reach(kernel).holds(line)
+        return not self._tree.is_parsed or self._tree.statement_at(line) is not None
+
+    def rolled_loop_around(self, line: int) -> int | None:
+        function = self._tree.function_at(line)
+        headings = [
+            loop.lineno
+            for loop in (syntax.statements_in(function) if function else ())
+            if isinstance(loop, ast.While)
+            or (isinstance(loop, ast.For) and syntax.called_name(loop.iter) not in _UNROLLED)
+            if loop.body[0].lineno <= line <= syntax.last_line(loop)
+        ]
+        return max(headings, default=None)
+
+    def expression_on(self, line: int) -> Span | None:
+        statement = self._tree.statement_at(line)
+        if statement is None or isinstance(statement, Definition):
+            return None
+        if isinstance(statement, ast.AugAssign | ast.Assert) and statement.lineno == line:
+            return self._tree.span_of(statement)
+        computed = [
+            self._tree.span_of(node)
+            for node in syntax.expressions_in(statement)
+            if node.lineno == line and not isinstance(getattr(node, "ctx", None), ast.Store)
+        ]
+        return max(computed, key=lambda span: span.end - span.start, default=None)
+
+    def assigned_on(self, line: int) -> str | None:
+        statement = self._tree.statement_at(line)
+        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+            return _spelled(self._written_by(statement.value))
+        return _spelled(syntax.target_of(statement)) if statement else None
+
+    def _written_by(self, call: ast.Call) -> ast.expr | None:
+        name = self._tree.dotted_name(call)
+        if name in _DESTINATIONS:
+            return syntax.argument_of(call, _DESTINATIONS[name], "dst")
+        # A tensor's own `store` takes just the value; `tl.store` and a descriptor's take a place too.
+        if isinstance(call.func, ast.Attribute) and call.func.attr in ("store", "fill") and len(call.args) == 1:
+            return call.func.value if not call.keywords else None
+        return None
+
+    def definition_of(self, name: str, near: int) -> Span | None:
+        found = self._tree.functions.get(name, [])
+        return self._tree.span_of(found[0]) if len(found) == 1 else None
+
+    def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
+        kernel = self._tree.function_at(opening)
+        if kernel is None:
+            return None
+        found = _worker_registers(kernel) if limiter == "setmaxnreg" else self._settings(kernel, _KEYWORDS[limiter])
+        return self._tree.span_of(found[0]) if len(found) == 1 else None
+
+    def _settings(self, kernel: Definition, keywords: tuple[str, ...]) -> list[syntax.Placed]:
+        """Return where the kernel's decorators, and the calls that launch it, give one of these keywords."""
+        calls = [node for decorator in kernel.decorator_list for node in ast.walk(decorator)]
+        calls += [node for node in ast.walk(self._tree.module) if _launches(node, kernel.name)]
+        return [
+            given for call in calls if isinstance(call, ast.Call) for given in call.keywords if given.arg in keywords
+        ]
 
 
-class PythonLanguage(Language):
-    def recognises(self, code: AnalysedCode) -> bool:
-        return code.opening is not None and code.opening[0].endswith(".py")
+@functools.lru_cache(maxsize=256)
+def of(file: SourceFile) -> PythonOutline:
+    return PythonOutline(file)
 
-    def outline(self, file: SourceFile) -> Outline:
-        return PythonOutline(file) if file.path.suffix == ".py" else Outline(file)
+
+def _spelled(target: ast.expr | None) -> str | None:
+    while isinstance(target, ast.Subscript):
+        target = target.value
+    if isinstance(target, ast.Name | ast.Attribute) and syntax.root_of(target):
+        return ast.unparse(target)
+    return None
+
+
+def _launches(node: ast.AST, kernel: str) -> bool:
+    """Triton has `kernel[grid](…)`, and CuTe DSL `kernel(…).launch(…)`."""
+    match node:
+        case ast.Call(func=ast.Subscript(value=ast.Name(id=name))):
+            return name == kernel
+        case ast.Call(func=ast.Attribute(value=call, attr="launch")):
+            return syntax.called_name(call) == kernel
+    return False
+
+
+def _worker_registers(kernel: Definition) -> list[syntax.Placed]:
+    calls = [node for node in ast.walk(kernel) if isinstance(node, ast.Call)]
+    return [
+        given
+        for call in calls
+        if syntax.called_name(call) == "warp_specialize"
+        if (given := syntax.argument_of(call, len(call.args) - 1, _WORKER_REGISTERS))
+    ]

@@ -1,0 +1,75 @@
+"""NVIDIA Warp."""
+
+from diagnose.analysis.code import AnalysedCode
+from diagnose.model.finding import Finding
+from diagnose.model.reasons.array import LOOP_NOT_UNROLLED
+from diagnose.model.reasons.record import Remedy
+from diagnose.model.report import Function
+from diagnose.source.python.language import SELECT_ODDS, PythonLanguage, is_small_array, is_users_array
+from diagnose.source.sources import Sources
+from diagnose.source.ways import Way
+
+_FORWARD, _BACKWARD = "_cuda_kernel_forward", "_cuda_kernel_backward"
+_NO_GRADIENT = (
+    "this is the backward kernel; if no gradient is taken, it never runs, and `enable_backward=False` drops it"
+)
+
+
+def _is_backward(function: Function, finding: Finding) -> bool:
+    return function.symbol.endswith(_BACKWARD)
+
+
+def _is_warps_array(function: Function, finding: Finding) -> bool:
+    return not is_users_array(function, finding)
+
+
+def _is_warps_loop(function: Function, finding: Finding) -> bool:
+    """A loop of the user's has a line of its own. One inside an operator has the line of its use."""
+    loop = finding.evidence.loop
+    if not (is_users_array(function, finding) and loop and loop.location and finding.location):
+        return False
+    return loop.location.line == finding.location.line
+
+
+def _is_users_loop(function: Function, finding: Finding) -> bool:
+    return is_users_array(function, finding) and not _is_warps_loop(function, finding)
+
+
+def _is_users_index(function: Function, finding: Finding) -> bool:
+    return is_small_array(function, finding) and not _is_warps_loop(function, finding)
+
+
+class Warp(PythonLanguage):
+    name = "warp"
+    framework_folders = ("/warp/native/", "/warp/_src/")
+    ways = (
+        Way(Remedy.FEWER_VALUES, _NO_GRADIENT, when=_is_backward, is_general=False),
+        Way(Remedy.UNROLL, _NO_GRADIENT, when=_is_backward, is_general=False),
+        Way(
+            Remedy.UNROLL,
+            "{it} belongs to Warp's own function, so no edit of the kernel moves it; leave it",
+            when=_is_warps_array,
+            is_general=False,
+        ),
+        Way(
+            Remedy.UNROLL,
+            "the loop is inside Warp's operator, which stays rolled for a type this large; use a smaller type",
+            when=_is_warps_loop,
+            is_general=False,
+        ),
+        Way(
+            Remedy.UNROLL,
+            "index by `wp.static(i)`, or raise the module's `max_unroll`; {it} takes registers, and the code grows",
+            (LOOP_NOT_UNROLLED,),
+            _is_users_loop,
+        ),
+        Way(
+            Remedy.CONSTANT_INDEX,
+            f"select in a loop over {{it}}, as in `a[i] = wp.where(wp.static(i) == index, v, a[i])`; {SELECT_ODDS}",
+            when=_is_users_index,
+        ),
+        Way(Remedy.OPTIMISE, 'set `wp.config.mode = "release"` and `lineinfo = True` to see the code that ships'),
+    )
+
+    def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
+        return code.section.symbol.endswith((_FORWARD, _BACKWARD))
