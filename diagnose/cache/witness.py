@@ -84,4 +84,4 @@ def state_of(path: str, built_at: float | None) -> str:
             content = hashlib.sha256(file.read()).hexdigest()
     except (OSError, ValueError):
         return "missing"
-    return f"{content}, newer" if built_at and status.st_mtime > built_at else content
+    return f"{content}, newer" if built_at is None or status.st_mtime > built_at else content

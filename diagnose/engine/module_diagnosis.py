@@ -63,7 +63,7 @@ def _listed_part(job: Job, loaded: list[Loaded]) -> Part:
 def _part(
     job: Job, loaded: Iterable[Loaded], trials: SuspectTrials | None, problems: list[str], *, has_line_info: bool
 ) -> Part:
-    sources = Sources(job.options.source_roots, job.main_source, job.source_text)
+    sources = Sources(job.options.source_roots, job.main_source, job.source_text, job.built_at)
     functions: list[Function] = []
     unparsed: list[str] = []
     kept: list[Loaded] = []

@@ -1,7 +1,6 @@
 """From units to jobs: only the functions that use local memory go to a disassembler, and each cubin only once."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -56,7 +55,7 @@ class Planner:
 
     def _for_unit(self, draft: ModuleDraft, *, is_alone: bool) -> Task | None:
         unit = draft.code.unit
-        built_at = os.path.getmtime(draft.input) if os.path.isfile(draft.input) and not unit.build else None
+        built_at = unit.built_at
         keys = self._results.keys_of(unit)
         if keys and (parts := self._results.load(keys, built_at)):
             if self._takes(draft, parts[0].arch):

@@ -1,5 +1,6 @@
 """What every input comes down to."""
 
+import math
 import mmap
 import os
 from collections.abc import Callable
@@ -27,6 +28,13 @@ class Unit(NamedTuple):
     file: Path | None = None  # the file on disk that holds it
     record: Record = Record()
     stored: tuple[object, ...] = ()  # all that `load` and `ptx_beside` are made from, where that is still packed
+
+    @property
+    def built_at(self) -> float | None:
+        """When its file was written, if it has one. What is compiled here is newer than any source."""
+        if self.build:
+            return math.inf
+        return os.path.getmtime(self.file) if self.file and os.path.isfile(self.file) else None
 
 
 def broken(name: str, error: Exception) -> Unit:

@@ -34,10 +34,13 @@ def shown_path(path: str) -> str:
 class Sources:
     """The sources of one module."""
 
-    def __init__(self, roots: tuple[Path, ...], main: Path | None = None, text: str = "") -> None:
+    def __init__(
+        self, roots: tuple[Path, ...], main: Path | None = None, text: str = "", built_at: float | None = None
+    ) -> None:
         self._roots = roots
         self.main = main
         self._text = text
+        self.built_at = built_at
         self._files: dict[str, SourceFile | None] = {}
         self._shown: dict[str, str] = {}
         self.stale: set[str] = set()
@@ -71,6 +74,9 @@ class Sources:
     def shown(self, recorded: str) -> str:
         self.file(recorded)
         return self._shown[recorded]
+
+    def is_older_than_binary(self, file: SourceFile) -> bool:
+        return self.built_at is not None and file.modified <= self.built_at
 
     def modified_after(self, moment: float) -> set[str]:
         return {self.shown(name) for name in self._files if (source := self.file(name)) and source.modified > moment}

@@ -15,6 +15,10 @@ from diagnose.source.language import Outline, SourceLoop
 
 _HEADING_LINES = 4
 _UNROLL = re.compile(r"\s*#\s*pragma\s+unroll\b(?![\s(]*1\b)")
+_MAY_END_A_KERNEL = {f"{kind}_statement" for kind in ("for", "while", "do", "if", "switch", "labeled", "return")} | {
+    "for_range_loop",
+    "call_expression",
+}
 _SPELLINGS: dict[Limiter, str] = {
     "__launch_bounds__": r"(?:__launch_bounds__|\w*LAUNCH_BOUNDS\w*)",
     "__maxnreg__": "__maxnreg__",
@@ -87,9 +91,14 @@ class CudaOutline(Outline):
         own = code.flow.routines[0]
         positions = code.section.positions
         lines = {p[-1][1] for p in set(positions[own.start : own.end]) if p and p[-1][0] == recorded}
+        if any(line > end and self.tree.function_at(line) is None for line in lines):
+            return False
+        # A kernel ends on its closing brace, or in a loop, a branch or a call; never in a plain assignment.
         exits = [at for at in range(own.start, own.end) if code.operations[at].text == "EXIT" and positions[at]]
-        last = positions[exits[-1]][-1][1] if exits else 0
-        return max(lines) <= end and (last != max(lines) or last == end or "return" in self.file.line(last))
+        if not exits or positions[exits[-1]] != ((recorded, max(lines)),) or max(lines) >= end:
+            return True
+        kinds = {node.type for node in self.tree.on_line(max(lines))}
+        return bool(kinds & _MAY_END_A_KERNEL) or "assignment_expression" not in kinds
 
 
 def _holds_line(node: Node, line: int) -> bool:
