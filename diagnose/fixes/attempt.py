@@ -32,16 +32,18 @@ def holds(condition: str, at: Span, risk: str) -> Proviso:
 
 def overlap(edits: Iterable[Edit]) -> bool:
     """Two insertions at one place count too, since either may have to come first."""
-    ordered = sorted(set(edits))
-    return any(
-        one.path == other.path and (one.end > other.start or (one.start, one.end) == (other.start, other.end))
-        for one, other in itertools.pairwise(ordered)
-    )
+    for one, other in itertools.pairwise(sorted(set(edits))):
+        is_same_place = (one.start, one.end) == (other.start, other.end) and not (
+            one.stands_alone or other.stands_alone
+        )
+        if one.path == other.path and (one.end > other.start or is_same_place):
+            return True
+    return False
 
 
-def joined(words: str, parts: Sequence[Attempt]) -> Attempt:
+def joined(parts: Sequence[Attempt], words: str = "") -> Attempt:
     return Attempt(
-        words,
+        words or ", and ".join(part.words for part in parts),
         edits=tuple(sorted({edit for part in parts for edit in part.edits})),
         flags=tuple(flag for part in parts for flag in part.flags),
         risk=next((part.risk for part in parts if part.risk), None),

@@ -36,6 +36,10 @@ class Compiled:
     def ptx(self) -> str:
         return "\n".join(self.cubin.embedded_ptx())
 
+    def beside(self, other: "Compiled") -> list[tuple[FunctionFacts, FunctionFacts]]:
+        """Pair each function with its like in another build."""
+        return [(facts, other.facts[key]) for key, facts in self.facts.items() if key in other.facts]
+
     def has_code_of(self, other: "Compiled") -> bool:
         return self._code() == other._code()
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from diagnose.fixes import attempt, judge, patches
+from diagnose.fixes import attempt, judge, launches, patches
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.builder import Builder, Compiled
 from diagnose.fixes.source_trials import SourceTrials
@@ -47,7 +47,7 @@ class _Joint:
 
     def objection_to(self, cures: Sequence[Cure]) -> str | None:
         """Build these cures together, and take them for the patch unless something speaks against it."""
-        whole = attempt.joined("", [cure.attempt for cure in cures])
+        whole = attempt.joined([cure.attempt for cure in cures])
         if attempt.overlap(whole.edits):
             return "it changes the same code as another fix"
         paths = {edit.path for edit in whole.edits}
@@ -60,7 +60,7 @@ class _Joint:
                 own = [edit for edit in whole.edits if edit.path in program.files]
                 olds.append(self._builder.compiled(build))
                 news.append(self._builder.compiled(build, own))
-                risk = None if self._allows_risk else judge.launch_risk(program, olds[-1], news[-1])
+                risk = None if self._allows_risk else launches.risk(program, olds[-1], news[-1])
                 if objection := judge.harm(olds[-1], news[-1]) or risk:
                     return f"with the rest of it, {objection}"
                 targets = (cure.source for cure in cures if cure.source.build == build)

@@ -23,7 +23,7 @@ def applied(edits: Iterable[Edit]) -> dict[Path, bytes]:
     result = {}
     for path, some in by_file.items():
         original = content = path.read_bytes()
-        for _, start, end, text in some:
+        for _, start, end, text, _ in some:
             content = content[:start] + _in_files_terms(text, original).encode(errors="surrogateescape") + content[end:]
         result[path] = content
     return result
@@ -31,7 +31,7 @@ def applied(edits: Iterable[Edit]) -> dict[Path, bytes]:
 
 def replacements(edits: Iterable[Edit]) -> list[Replacement]:
     found = []
-    for path, start, end, text in sorted(set(edits)):
+    for path, start, end, text, _ in sorted(set(edits)):
         content = path.read_bytes()
         shown = sources.shown_path(str(path))
         found.append(Replacement(shown, *_place(content, start), *_place(content, end), _in_files_terms(text, content)))

@@ -100,7 +100,11 @@ class Search:
             source.builder.deadline.left()
             if self._width > 1 and position % self._width == 0:
                 parallel.each(self._compile_ahead, queue[position : position + self._width], self._width)
-            self._keep(Tried(source.of(name, candidate), candidate))
+            trial = source.of(name, candidate)
+            self._keep(Tried(trial, candidate))
+            if trial.risk and not candidate.risk and (bounds := source.launch_bounds_for(candidate)):
+                bounded = attempt.joined([candidate, bounds])
+                self._keep(Tried(source.of(name, bounded), bounded))
 
     def _is_needless(self, name: str) -> bool:
         """A setting that cured the PTX is still built from source, so that the user can choose among the cures."""
@@ -170,4 +174,4 @@ def _combinations(offers: dict[SourceFix, list[Attempt]]) -> Iterator[tuple[str,
                 names.append(fix.name)
                 parts.append(some[choice])
         if parts:
-            yield names[0], attempt.joined("; and ".join(part.words for part in parts), parts)
+            yield names[0], attempt.joined(parts)

@@ -10,13 +10,16 @@ from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Edit, Span
 from diagnose.source.cuda.structure.subscripts import Array
 
-# nvcc folds `if (k == index) array[k] = value` back into an index, and leaves these forms alone.
+# nvcc folds `if (k == index) array[k] = value` back into an index, but not a loop that touches every element.
 _TEXTS = {
     "pick": """\
 // Reads array[index] by constant indices alone, so that the array can stay in registers.
 template <int N, class T> {space} T {name}(const T{array}, int index) {{
 \tT value = array[0];
-\tfor (int k = 1; k < N; ++k) value = k == index ? array[k] : value;
+\tfor (int k = 1; k < N; ++k) {{
+\t\tconst T element = array[k];
+\t\tif (k == index) value = element;
+\t}}
 \treturn value;
 }}
 
@@ -24,8 +27,11 @@ template <int N, class T> {space} T {name}(const T{array}, int index) {{
     "put": """\
 // Writes array[index] by constant indices alone, so that the array can stay in registers.
 template <int N, class T, class V> {space} void {name}(T{array}, int index, const V& value) {{
-\tconst T element = value;
-\tfor (int k = 0; k < N; ++k) array[k] = k == index ? element : array[k];
+\tfor (int k = 0; k < N; ++k) {{
+\t\tT element = array[k];
+\t\tif (k == index) element = value;
+\t\tarray[k] = element;
+\t}}
 }}
 
 """,
@@ -50,7 +56,7 @@ def helper(program: Program, user: Span, kind: Literal["pick", "put"], array: Ar
     text = _TEXTS[kind].format(
         space=_space(program, head), name=name, array="* array" if array.viewed else " (&array)[N]"
     )
-    definition = place.prefixed(text.replace("\t", editing.indent_step(program, user)))
+    definition = place.prefixed(text.replace("\t", editing.indent_step(program, user)))._replace(stands_alone=True)
     return Helper(f"{name}<{array.length}>" if array.viewed else name, definition)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from diagnose.binary.cubin import FunctionFacts
-from diagnose.fixes import judge, patches
+from diagnose.fixes import judge, launches, patches
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.builder import Builder, Compiled
 from diagnose.fixes.fix import Situation
@@ -68,6 +68,12 @@ class SourceTrials:
             doubt=attempt.doubt or judge.doubt(self.situation.finding, before, after),
         )
 
+    def launch_bounds_for(self, attempt: Attempt) -> Attempt | None:
+        pairs = [(old, new) for _, old, new in self._pairs(attempt)]
+        program = self.builder.program(self.build)
+        with program.lock:
+            return launches.bounds(program, pairs)
+
     def _pairs(self, attempt: Attempt) -> Iterator[tuple[Build, Compiled, Compiled]]:
         for build in self._siblings:
             yield build, self.builder.compiled(build), self.builder.compiled(build, attempt.edits, attempt.flags)
@@ -77,7 +83,7 @@ class SourceTrials:
         for build, old, new in self._pairs(attempt):
             program = self.builder.program(build)
             with program.lock:
-                risk = judge.launch_risk(program, old, new)
+                risk = launches.risk(program, old, new)
             yield risk
             yield attempt.risk_in_ptx(new.ptx) if attempt.risk_in_ptx else None
         if not self._holds([edit for proviso in attempt.provisos for edit in proviso.edits]):

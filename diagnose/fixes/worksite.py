@@ -50,7 +50,12 @@ class Worksite:
     @functools.cached_property
     def head(self) -> Head | None:
         """The definition of the compiled function."""
-        defined = [head for head in heads.named(self.program, names.own_name(self.function.name)) if head.body]
+        return self.definition_of(self.function.name)
+
+    def definition_of(self, name: str) -> Head | None:
+        """Of several functions of one name, take the one that holds lines of the finding."""
+        own = "operator()" if name.endswith("::operator()") else names.own_name(name)
+        defined = [head for head in heads.named(self.program, own) if head.body]
         if len(defined) > 1:
             around = [heads.at(self.program, *place) for place in all_places(self.finding)]
             defined = [head for head in defined if head in around]

@@ -34,9 +34,9 @@ class Branch(SourceFix):
             return
         parts = {choice: _branched(work, choice) for choice in _choices(work)}
         done = {choice: part for choice, part in parts.items() if part}
-        for some in [[choice] for choice in done] + [list(done)]:
+        for some in [[choice] for choice in done] + [list(done)] if done else ():
             words = f"{self.says(situation)} on {editing.lines_of(choice.span for choice in some)}"
-            yield attempt.joined(words, [done[choice] for choice in some])
+            yield attempt.joined([done[choice] for choice in some], words)
 
 
 def _choices(work: Worksite) -> list[Choice]:

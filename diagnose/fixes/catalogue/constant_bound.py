@@ -35,7 +35,7 @@ class ConstantBound(SourceFix):
         bounded = {loop: part for loop, part in parts.items() if part}
         if bounded and situation.finding.bytes <= _LARGEST:
             words = f"bound {editing.loops_at(bounded)} by the array's length, and unroll"
-            whole = attempt.joined(f"{words} {'them' if len(bounded) > 1 else 'it'}", list(bounded.values()))
+            whole = attempt.joined(list(bounded.values()), f"{words} {'them' if len(bounded) > 1 else 'it'}")
             yield whole._replace(is_part=any(site.is_shown and site.depends_on_data for site in work.sites))
 
 

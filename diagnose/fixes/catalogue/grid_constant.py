@@ -41,7 +41,7 @@ class GridConstant(SourceFix):
                 if some:
                     words += f", and make {listed([f'`{copy.name.text}`' for copy in some])} `const&`"
                 parts = [qualified, *(_by_reference(work, copy, handovers) for copy in some)]
-                yield _with_const_checked(work, attempt.joined(words, parts), [parameter, *some])
+                yield _with_const_checked(work, attempt.joined(parts, words), [parameter, *some])
 
 
 def _is_written(situation: Situation) -> bool:
@@ -79,9 +79,16 @@ def _const(parameter: heads.Parameter) -> str:
     return "" if parameter.is_const else "const "
 
 
+def _after_const(parameter: heads.Parameter, word: str) -> Edit:
+    span = parameter.span
+    if span.text.startswith("const "):
+        return Edit(span.path, span.start + len("const "), span.start + len("const "), word)
+    return span.prefixed(_const(parameter) + word)
+
+
 def _qualified(work: Worksite, kernel: Head, parameter: Variable) -> Attempt:
     declarations = [found for found in _declarations(work, parameter) if "__grid_constant__" not in found.words]
-    edits = [found.span.prefixed(f"{_const(found)}__grid_constant__ ") for found in declarations]
+    edits = [_after_const(found, "__grid_constant__ ") for found in declarations]
     risk = None
     if work.is_open_template(kernel.name):
         risk = f"another file may launch this template with a `{parameter.name.text}` that is written"

@@ -35,9 +35,8 @@ class Inline(SourceFix):
 
     def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
         """Inline the callee; then what it calls that is marked not to be; then all that it calls."""
-        definition = situation.evidence.callee_definition
-        callee = heads.at(work.program, definition.file, definition.line) if definition else None
-        if callee is None or callee.is_kernel or not self.applies(situation):
+        callee = _definition(situation, work) if self.applies(situation) else None
+        if callee is None or callee.is_kernel:
             return
         chain = _chain(work, callee)
         kept_out = [head for head in chain if _NOT_INLINED.search(head.spelled)]
@@ -48,6 +47,13 @@ class Inline(SourceFix):
             freed = [head for head in shared if _NOT_INLINED.search(head.spelled)]
             yield _attempt(work, forced, freed)
         yield _attempt(work, [head for head in (callee, *kept_out) if not head.says("__forceinline__")], [])
+
+
+def _definition(situation: Situation, work: Worksite) -> Head | None:
+    evidence = situation.evidence
+    if evidence.callee_definition:
+        return heads.at(work.program, evidence.callee_definition.file, evidence.callee_definition.line)
+    return work.definition_of(evidence.callee) if evidence.callee and evidence.callee_is_named else None
 
 
 def _chain(work: Worksite, callee: Head) -> list[Head]:
@@ -66,7 +72,7 @@ def _attempt(work: Worksite, forced: list[Head], freed: list[Head]) -> Attempt:
     if freed:
         words.append(f"drop `__noinline__` from {_names(freed)}")
     parts = [_changed(work, head, "__forceinline__") for head in forced] + [_changed(work, head, "") for head in freed]
-    return attempt.joined(" and ".join(words), parts)
+    return attempt.joined(parts, " and ".join(words))
 
 
 def _names(some: list[Head]) -> str:

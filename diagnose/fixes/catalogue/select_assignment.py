@@ -26,7 +26,7 @@ class SelectAssignment(SourceFix):
         parts = {site.subscript.span: _rewritten(work, site) for site in work.sites}
         done = {span: part for span, part in parts.items() if part}
         if done:
-            yield attempt.joined(f"{self.says(situation)} ({editing.lines_of(done)})", list(done.values()))
+            yield attempt.joined(list(done.values()), f"{self.says(situation)} ({editing.lines_of(done)})")
 
 
 def _rewritten(work: Worksite, site: Site) -> Attempt | None:

@@ -48,7 +48,7 @@ class Selects(SourceFix):
                 done = {subscript: part for subscript, part in parts.items() if part}
                 if done:
                     words = f"select the element by constant indices on {editing.lines_of(s.span for s in done)}"
-                    whole = attempt.joined(words, list(done.values()))
+                    whole = attempt.joined(list(done.values()), words)
                     yield whole._replace(doubt=_doubt(work, list(done)))
 
 

@@ -9,6 +9,7 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str  # its lines end in `\n`, and take the file's line ending when it is applied
+    stands_alone: bool = False  # it adds a definition, which can go before or after whatever else goes there
 
 
 class Span(NamedTuple):

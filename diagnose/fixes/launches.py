@@ -1,0 +1,68 @@
+"""More registers can make a launch fail: one of large blocks, or one that needs its whole grid resident at once."""
+
+from collections.abc import Iterator, Sequence
+
+from diagnose.binary.cubin import FunctionFacts
+from diagnose.fixes.attempt import Attempt
+from diagnose.fixes.builder import Compiled
+from diagnose.model import names
+from diagnose.source.cuda.structure import heads
+from diagnose.source.cuda.structure.program import Program
+from diagnose.toolchain import architectures
+
+_WHOLE_GRID = ("this_grid", "grid_group", "cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel")
+
+
+def _name_of(facts: FunctionFacts) -> str:
+    return names.own_name(names.demangle(facts.symbol))
+
+
+def _largest_block(facts: FunctionFacts) -> int:
+    return facts.max_threads or architectures.largest_block(facts.registers or 0)
+
+
+def resident_threads(arch: str, facts: FunctionFacts) -> int:
+    if not facts.max_threads:
+        return architectures.threads_per_sm(arch, facts.registers or 0)
+    blocks = architectures.blocks_per_sm(arch, facts.registers or 0, facts.max_threads, facts.shared_bytes)
+    return blocks * facts.max_threads
+
+
+def _outgrown(program: Program, before: Compiled, after: Compiled) -> Iterator[FunctionFacts]:
+    """Yield the kernels that now allow smaller blocks than a launch may ask for."""
+    for old, new in before.beside(after):
+        if new.is_kernel and _largest_block(new) < _largest_block(old):
+            sizes = heads.block_sizes(program, _name_of(new))
+            if not sizes or any(size is None or size > _largest_block(new) for size in sizes):
+                yield new
+
+
+def risk(program: Program, before: Compiled, after: Compiled) -> str | None:
+    for kernel in _outgrown(program, before, after):
+        return f"a launch of `{_name_of(kernel)}` with more than {_largest_block(kernel)} threads a block then fails"
+    arch = after.cubin.arch
+    for old, new in before.beside(after):
+        has_fewer = new.is_kernel and resident_threads(arch, new) < resident_threads(arch, old)
+        if has_fewer and any(map(program.mentions, _WHOLE_GRID)):
+            return f"fewer blocks of `{_name_of(new)}` fit the GPU at once, which a cooperative launch may count on"
+    return None
+
+
+def bounds(program: Program, pairs: Sequence[tuple[Compiled, Compiled]]) -> Attempt | None:
+    """Return launch bounds that hold the outgrown kernels to the largest block that they allow today."""
+    outgrown = {_name_of(kernel) for pair in pairs for kernel in _outgrown(program, *pair) if not kernel.max_threads}
+    today = [facts for before, _ in pairs for facts in before.facts.values()]
+    edits, sizes = [], set()
+    for name in sorted(outgrown):
+        defined = [head for head in heads.named(program, name) if head.is_kernel and head.body]
+        threads = max(_largest_block(facts) for facts in today if _name_of(facts) == name)
+        # An instance in another file may allow larger blocks than any that we have seen.
+        is_open = any(head.is_template and program.is_header(head.name) for head in defined)
+        if len(defined) != 1 or defined[0].says("__maxnreg__") or (is_open and threads < architectures.LARGEST_BLOCK):
+            return None
+        edits.append(defined[0].name.prefixed(f"__launch_bounds__({threads}, 1) "))
+        sizes.add(threads)
+    if not edits:
+        return None
+    what = f"`__launch_bounds__({min(sizes)}, 1)`" if len(sizes) == 1 else "`__launch_bounds__`"
+    return Attempt(f"add {what}, so that every launch still fits", tuple(edits))
