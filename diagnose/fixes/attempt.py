@@ -27,16 +27,17 @@ class Attempt(NamedTuple):
 
 def holds(condition: str, at: Span, risk: str) -> Proviso:
     """Ask whether a constant condition is true in every instance of the code, where the expression `at` stands."""
-    return Proviso(risk, (at.prefixed(f"(void(sizeof(char[({condition}) ? 1 : -1])), "), at.suffixed(")")))
+    opening = at.prefixed(f"(void(sizeof(char[({condition}) ? 1 : -1])), ")
+    closing = at.suffixed(f"/* {hash(condition)} */)")  # equal edits count once, and another may close here too
+    return Proviso(risk, (opening, closing))
 
 
 def overlap(edits: Iterable[Edit]) -> bool:
     """Two insertions at one place count too, since either may have to come first."""
     for one, other in itertools.pairwise(sorted(set(edits))):
-        is_same_place = (one.start, one.end) == (other.start, other.end) and not (
-            one.stands_alone or other.stands_alone
-        )
-        if one.path == other.path and (one.end > other.start or is_same_place):
+        is_same_place = (one.start, one.end) == (other.start, other.end)
+        order_matters = is_same_place and not one.stands_alone and not other.stands_alone
+        if one.path == other.path and (one.end > other.start or order_matters):
             return True
     return False
 

@@ -10,6 +10,7 @@ from diagnose.source.cuda.structure import heads
 from diagnose.source.cuda.structure.program import Program
 from diagnose.toolchain import architectures
 
+_LAUNCH_BY_NAME = ("cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchCooperativeKernel", "cudaKernelNodeParams")
 _WHOLE_GRID = ("this_grid", "grid_group", "cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel")
 
 
@@ -31,10 +32,22 @@ def resident_threads(arch: str, facts: FunctionFacts) -> int:
 def _outgrown(program: Program, before: Compiled, after: Compiled) -> Iterator[FunctionFacts]:
     """Yield the kernels that now allow smaller blocks than a launch may ask for."""
     for old, new in before.beside(after):
-        if new.is_kernel and _largest_block(new) < _largest_block(old):
-            sizes = heads.block_sizes(program, _name_of(new))
-            if not sizes or any(size is None or size > _largest_block(new) for size in sizes):
-                yield new
+        largest = _largest_block(new)
+        if new.is_kernel and largest < _largest_block(old) and not _launches_fit(program, _name_of(new), largest):
+            yield new
+
+
+def _launches_fit(program: Program, kernel: str, largest: int) -> bool:
+    sizes = heads.block_sizes(program, kernel)
+    if any(size is None or size > largest for size in sizes):
+        return False
+    declarations = heads.named(program, kernel)
+    has_other_uses = program.mentions(kernel) > len(sizes) + len(declarations)
+    # Its attributes may be set by name, but only these calls launch by it.
+    if not declarations or (has_other_uses and (not sizes or any(map(program.mentions, _LAUNCH_BY_NAME)))):
+        return False
+    is_private = sizes and not any(program.is_header(head.name) for head in declarations)
+    return bool(is_private) or not program.is_named_outside(kernel)
 
 
 def risk(program: Program, before: Compiled, after: Compiled) -> str | None:

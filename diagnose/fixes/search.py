@@ -111,7 +111,7 @@ class Search:
         own = self._best.get(name)
         if own and own.trial.edited == "ptx":
             return False
-        is_done = own is not None and bool(own.trial.cured) and not own.trial.risk
+        is_done = own is not None and own.attempt is not None and bool(own.trial.cured) and not own.attempt.risk
         return is_done or any(tried.settles_it for tried in self._best.values())
 
     def _compile_ahead(self, entry: tuple[str, Attempt]) -> None:

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 from diagnose.fixes import editing
 from diagnose.source.cuda.structure import heads, variables
+from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.macros import WORD
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Edit, Span
-from diagnose.source.cuda.structure.subscripts import Array
 
 # nvcc folds `if (k == index) array[k] = value` back into an index, but not a loop that touches every element.
 _TEXTS = {
@@ -49,15 +49,16 @@ def helper(program: Program, user: Span, kind: Literal["pick", "put"], array: Ar
     place = heads.room_for_helper(program, head) if head else None
     if head is None or place is None:
         return None
-    name = f"{kind}_part" if array.viewed else f"{kind}_element"
+    name = f"{kind}_among" if array.is_pointer else f"{kind}_element"
     if program.is_header(user):  # two patched headers may meet in one file
         name = f"{name}_in_{re.sub(r'[^A-Za-z0-9]+', '_', user.path.stem)}"
     name = variables.unused_name(program, name)
     text = _TEXTS[kind].format(
-        space=_space(program, head), name=name, array="* array" if array.viewed else " (&array)[N]"
+        space=_space(program, head), name=name, array="* array" if array.is_pointer else " (&array)[N]"
     )
     definition = place.prefixed(text.replace("\t", editing.indent_step(program, user)))._replace(stands_alone=True)
-    return Helper(f"{name}<{array.length}>" if array.viewed else name, definition)
+    length = f"({array.length})" if ">" in array.length else array.length
+    return Helper(f"{name}<{length}>" if array.is_pointer else name, definition)
 
 
 def _space(program: Program, head: heads.Head) -> str:

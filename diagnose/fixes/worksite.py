@@ -2,12 +2,14 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from diagnose.model import names
 from diagnose.model.finding import Finding
 from diagnose.model.report import Function
 from diagnose.source.cuda.structure import heads, loops, reach, subscripts, variables
+from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.heads import Head
 from diagnose.source.cuda.structure.loops import Loop
 from diagnose.source.cuda.structure.program import Program
@@ -113,10 +115,22 @@ class Worksite:
         head = heads.around(self.program, span)
         return self.program.is_header(span) and (head is None or head.is_template)
 
+    def sees_all_callers(self, parameters: Iterable[Span]) -> bool:
+        """Say whether the functions of these parameters can be called from this translation unit alone."""
+        owners = (heads.around(self.program, parameter) for parameter in parameters)
+        return all(
+            head and not self.program.is_header(head.name) and not self.is_callable_elsewhere(head) for head in owners
+        )
+
+    def is_threads_own(self, array: Array) -> bool:
+        return array.owner is not None and self.sees_all_callers(array.owner.parameters)
+
     def has_one_length(self, subscript: Subscript) -> bool:
         """Say whether the length of the array, as it is written, holds in every build and every instance."""
         array = subscript.array
         if array is None or variables.is_declared_in_branch(self.program, array.name, subscript.span):
+            return False
+        if not self.sees_all_callers(array.parameters):
             return False
         is_own_member = subscript.base.text.startswith((array.name, "this->"))
         return not array.is_member or is_own_member or not self.is_open_template(subscript.span)

@@ -43,6 +43,7 @@ def _choices(work: Worksite) -> list[Choice]:
     """The choice often has no instruction of its own, so look all through the functions on the way."""
     functions = (heads.at(work.program, *place) for place in all_places(work.finding))
     bodies = dict.fromkeys(head.body for head in functions if head and head.body)
+    bodies |= dict.fromkeys(head.body for body in bodies for head in heads.callees(work.program, body) if head.body)
     is_chosen = "choice" in work.finding.evidence.origins or Remedy.CHOOSE_VALUES in work.finding.record.remedies
     return [choice for body in bodies for choice in choices.inside(work.program, body)] if is_chosen else []
 

@@ -10,10 +10,11 @@ from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.array import DYNAMIC_INDEX
 from diagnose.model.reasons.record import Remedy
 from diagnose.source.cuda.structure import loops, subscripts, variables
+from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.loops import Count, Loop
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Edit
-from diagnose.source.cuda.structure.subscripts import Array, Subscript
+from diagnose.source.cuda.structure.subscripts import Subscript
 
 _LARGEST = 512  # bytes; more than that would leave too few registers
 
@@ -56,7 +57,7 @@ def _bounded(work: Worksite, loop: Loop) -> Attempt | None:
                 "",
                 (*editing.full_unrolling(program, [loop]), *edits),
                 risk=None if certain and work.has_one_length(subscript) else risk,
-                provisos=(attempt.holds(is_as_long, subscript.index, risk),),
+                provisos=() if subscript.array.is_pointer else (attempt.holds(is_as_long, subscript.index, risk),),
             )
     return None
 
@@ -73,7 +74,11 @@ def _new_head(program: Program, loop: Loop, count: Count, array: Array) -> list[
     if count.step > 0 and not loops.dependence_of(program, count.first).is_run_time:
         return [within_array]
     # It has to start at a constant too, and skip the passes before its own start.
-    if count.counter.number_type != "int" or not variables.is_steady(program, count.first, loop.span):
+    if (
+        not count.is_own
+        or count.counter.number_type != "int"
+        or not variables.is_steady(program, count.first, loop.span)
+    ):
         return []
     if not variables.is_steady(program, count.bound, loop.span):
         return []

@@ -10,9 +10,10 @@ from diagnose.fixes.select_helpers import Helper, helper
 from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.record import Remedy
 from diagnose.source.cuda.structure import variables
+from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.expressions import Usage
 from diagnose.source.cuda.structure.spans import Edit
-from diagnose.source.cuda.structure.subscripts import Array, Assignment, Subscript
+from diagnose.source.cuda.structure.subscripts import Assignment, Subscript
 from diagnose.source.language import Language
 
 WIDEST = 16  # elements to choose among; docs/fixes.md has the timings
@@ -69,7 +70,7 @@ def _chain(work: Worksite, subscript: Subscript) -> Attempt | None:
     *first, last = (whole.spelled_with(subscript.index, str(number)) for number in range(int(array.length)))
     index = editing.operand(subscript.index.text)
     chain = "".join(f"{index} == {number} ? {element} : " for number, element in enumerate(first))
-    risk = f"`{subscript.base.text}` may not have {array.length} elements in every build"
+    risk = _other_length(subscript, array)
     is_as_long = f"sizeof({subscript.base.text}) == {array.length} * sizeof({subscript.base.text}[0])"
     return Attempt(
         "",
@@ -91,12 +92,14 @@ def _by_helper(work: Worksite, subscript: Subscript) -> Attempt | None:
         edits = [pick.definition, *_call(subscript, pick), _closing(subscript, ")")]
     elif assignment and assignment.target == subscript.whole:
         edits = _writing(work, subscript, assignment, pick, put)
-        if array.owner is None:
+        if not work.is_threads_own(array):
             risk = f"every element of `{subscript.base.text}` is written back, a race if other threads share it"
     else:
         return None
-    if array.viewed and array.owner is None:
+    if array.viewed and (array.owner is None or array.owner.parameters or "->" in array.viewed.text):
         risk = _overrun(array)
+    elif array.is_pointer and not array.viewed and not work.has_one_length(subscript):
+        risk = _other_length(subscript, array)
     return Attempt("", tuple(edits), risk=risk, provisos=tuple(_provisos(subscript, array))) if edits else None
 
 
@@ -138,6 +141,10 @@ def _writing(work: Worksite, subscript: Subscript, assignment: Assignment, pick:
         subscript.span.replaced(name),
         statement.suffixed(f"{gap}{put.callee}({arguments}, {name});{end}}}"),
     ]
+
+
+def _other_length(subscript: Subscript, array: Array) -> str:
+    return f"in another build or for another caller, `{subscript.base.text}` may not have {array.length} elements"
 
 
 def _overrun(array: Array) -> str:

@@ -30,7 +30,7 @@ class StaticTable(SourceFix):
 def _is_table(work: Worksite, table: Variable) -> bool:
     if not table.is_automatic or table.is_parameter or not table.value or not table.value.text.startswith("{"):
         return False
-    is_written = any(use.usage in (Usage.WRITE, Usage.UPDATE) for use in variables.uses(work.program, table) or ())
+    is_written = any(site.subscript.usage in (Usage.WRITE, Usage.UPDATE) for site in work.sites)
     dependence = loops.dependence_of(work.program, table.value)
     return not is_written and not dependence.is_run_time and not dependence.loops
 

@@ -154,6 +154,19 @@ def calls(program: Program, name: str) -> list[Call] | None:
     ]
 
 
+def given_for(program: Program, parameter: Span) -> list[Span] | None:
+    """Return what every call in this translation unit gives for a parameter, if all of them can be seen."""
+    head = around(program, parameter)
+    names = [other.name for other in head.parameters] if head else []
+    if head is None or head.is_kernel or parameter not in names or head.says("virtual"):
+        return None
+    position, name = names.index(parameter), short_name(head)
+    found = calls(program, name) if name.isidentifier() else None
+    if not found or any(len(call.arguments) <= position for call in found):
+        return None
+    return [call.arguments[position] for call in found]
+
+
 def callees(program: Program, within: Span) -> list[Head]:
     """Return the user's functions that may be called in a stretch of code."""
     file = program.files[within.path]

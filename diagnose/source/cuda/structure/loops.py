@@ -25,6 +25,7 @@ class Count(NamedTuple):
     """The head of `for (int i = first; condition; ++i)`, or of one that counts down."""
 
     counter: Variable
+    is_own: bool  # the loop declares it, so its last value is of no use to anything
     first: Span
     condition: Span
     relation: str
@@ -59,11 +60,15 @@ def _loop(program: Program, file: ParsedFile, node: Node) -> Loop:
 
 def _count(file: ParsedFile, node: Node) -> Count | None:
     start, condition = child(node, "initializer"), child(node, "condition")
-    if node.type != "for_statement" or not start or start.type != "declaration" or not condition:
-        return None
     left, bound = child(condition, "left"), child(condition, "right")
     counter = variables.behind(file, left) if left else None
-    if not counter or not bound or not counter.value or not counter.is_alone or counter.name.start < node.start_byte:
+    if node.type != "for_statement" or not start or not condition or not bound or not counter:
+        return None
+    is_own = counter.name.start > node.start_byte
+    first = counter.value if is_own and counter.is_alone else None
+    if expressions.operator_of(start) == "=" and syntax.text_of(child(start, "left")) == counter.name.text:
+        first = file.span(child(start, "right") or start)
+    if first is None or not counter.is_automatic:
         return None
     name = counter.name.text
     steps = {f"++{name}": 1, f"{name}++": 1, f"{name}+=1": 1, f"--{name}": -1, f"{name}--": -1, f"{name}-=1": -1}
@@ -71,7 +76,7 @@ def _count(file: ParsedFile, node: Node) -> Count | None:
     relation = expressions.operator_of(condition)
     if step is None or relation not in ("<", "<=", ">", ">=", "!="):
         return None
-    return Count(counter, counter.value, file.span(condition), relation, file.span(bound), step)
+    return Count(counter, is_own, first, file.span(condition), relation, file.span(bound), step)
 
 
 def _among(program: Program, file: ParsedFile, nodes: Iterable[Node]) -> list[Loop]:
@@ -131,6 +136,8 @@ class _Tracer:
             return Dependence()
         if not child(loop, "condition"):
             return Dependence(is_run_time=True)
+        if count := _count(file, loop):
+            return _joined(self.of(file, file.node(end)) for end in (count.first, count.bound))
         found = _joined(self.of(file, child(loop, part)) for part in ("initializer", "condition", "update"))
         return found._replace(loops=frozenset(other for other in found.loops if other.span != file.span(loop)))
 
@@ -140,6 +147,8 @@ class _Tracer:
         if variable is None:
             behind = file.words(node.start_byte, node.end_byte)
             return Dependence(is_run_time=bool(behind & _BUILT_IN or variables.member_extents(self._program, name)))
+        if counted := self._counted_by(file, node, variable):
+            return Dependence(frozenset([counted]))
         if variable.name in self._seen or "constexpr" in variable.words:
             return Dependence()
         self._seen.add(variable.name)
@@ -149,6 +158,14 @@ class _Tracer:
             return Dependence(is_run_time=True)
         first = self.of(file, file.node(variable.value)) if variable.value else Dependence()
         return _joined([first, *(self._of_use(file, variable, use) for use in variables.use_nodes(file, variable))])
+
+    def _counted_by(self, file: ParsedFile, use: Node, variable: Variable) -> Loop | None:
+        """C code declares one counter for many loops. In the body of one, only that loop matters."""
+        for outer in syntax.ancestors(use):
+            count, body = _count(file, outer), child(outer, "body")
+            if count and body and count.counter == variable and body.start_byte <= use.start_byte:
+                return _loop(self._program, file, outer)
+        return None
 
     def _of_use(self, file: ParsedFile, variable: Variable, use: Node) -> Dependence:
         whole = expressions.whole_of(use)

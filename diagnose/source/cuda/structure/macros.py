@@ -26,6 +26,8 @@ def definitions_in(text: str) -> Iterator[Macro]:
     for match in _DEFINITION.finditer(text):
         start = match.start(3) + len(match[3]) - len(match[3].lstrip())
         body = " ".join(re.sub(r"\\\r?\n", " ", match[3]).split())
+        if parameters := WORD.findall(match[2] or ""):  # which name nothing at the place of use
+            body = re.sub(rf"\b({'|'.join(parameters)})\b", r"_\1", body)
         yield Macro(match[1], bool(match[2]), body, (start, start + len(match[3].strip())))
 
 

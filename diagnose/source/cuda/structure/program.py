@@ -1,6 +1,8 @@
 """A translation unit: the user's files that one build reads, and the macros that it defines."""
 
 import functools
+import itertools
+import os
 import re
 import threading
 from collections import defaultdict
@@ -16,8 +18,11 @@ from diagnose.source.cuda.structure import macros
 from diagnose.source.cuda.structure.macros import Macros
 from diagnose.source.cuda.structure.parsed_file import ParsedFile, without_comments
 from diagnose.source.cuda.structure.spans import Span
+from diagnose.source.files import SOURCE_SUFFIXES
 from diagnose.toolchain import compilers
 from diagnose.toolchain.build import Build
+
+_MOST_FILES = 20_000
 
 
 class Program:
@@ -39,6 +44,7 @@ class Program:
             for path, content in contents.items()
         }
         self.lock = threading.Lock()  # its files are parsed on first use, and a node belongs to one parse
+        self._named_outside: dict[str, bool] = {}
         self._named: dict[str, list[tuple[ParsedFile, Node]]] = {}
 
     @classmethod
@@ -79,10 +85,47 @@ class Program:
         files = (file for file in self.files.values() if name.encode() in file.content)
         return sum(len(word.findall(file.uncommented)) for file in files)
 
+    def is_named_outside(self, name: str) -> bool:
+        """Say whether another source file of the project spells a name. One too large to search is taken to."""
+        if name not in self._named_outside:
+            word = re.compile(rb"\b" + re.escape(name.encode()) + rb"\b")
+            others = self._rest_of_project
+            texts = (path.read_bytes() for path in others if os.access(path, os.R_OK))
+            self._named_outside[name] = len(others) == _MOST_FILES or any(map(word.search, texts))
+        return self._named_outside[name]
+
+    @functools.cached_property
+    def _rest_of_project(self) -> list[Path]:
+        others = (path for path in _project_files(self.main) if path.resolve() not in self.files)
+        return list(itertools.islice(others, _MOST_FILES))
+
     @functools.cached_property
     def _constants(self) -> dict[str, str]:
         values = constants.defined_in("\n".join(file.code for file in self.files.values()))
         return values | {name: macro.body for name, macro in self.macros.active.items() if not macro.takes_arguments}
 
+    def is_global_constant(self, expression: str) -> bool:
+        """Say whether an expression is made of numbers, macros and constants that no template parameter hides."""
+        for name in macros.WORD.findall(self.macros.expanded(expression)):
+            declared = [
+                node
+                for _, node in self.named(name)
+                if node.parent and node.parent.child_by_field_name("declarator") == node
+            ]
+            if len(declared) != 1 or any(
+                n.type.endswith(("statement", "_list")) for n in syntax.ancestors(declared[0])
+            ):
+                return False
+        return self.evaluate(expression) is not None
+
     def evaluate(self, expression: str) -> int | None:
         return constants.evaluate(expression, self._constants)
+
+
+def _project_files(source: Path) -> Iterator[Path]:
+    """Yield the sources of the repository; where there is none, those of the file's own folder."""
+    repository = next((folder for folder in source.parents if (folder / ".git").exists()), None)
+    for folder, subfolders, names in os.walk(repository or source.parent):
+        subfolders[:] = [name for name in subfolders if repository and not name.startswith(".")]
+        paths = (Path(folder, name) for name in names)
+        yield from (path for path in paths if path.suffix.lower() in SOURCE_SUFFIXES and path.is_file())

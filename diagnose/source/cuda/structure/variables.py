@@ -111,15 +111,15 @@ def _scope(file: ParsedFile, variable: Variable) -> Node:
     return next(node for node in syntax.ancestors(file.node(variable.name)) if node.type in _SCOPES)
 
 
-def namesakes(file: ParsedFile, variable: Variable) -> list[Node]:
-    """Return all that spells a variable's name in its scope, members and inner variables included."""
-    nodes = syntax.descendants(_scope(file, variable))
+def _namesakes(file: ParsedFile, variable: Variable) -> list[Node]:
+    """Return all that spells a variable's name in its scope, inner variables included, but for members."""
+    nodes = (node for node in syntax.descendants(_scope(file, variable)) if node.type != "field_identifier")
     return [node for node in nodes if not node.child_count and syntax.text_of(node) == variable.name.text]
 
 
 def use_nodes(file: ParsedFile, variable: Variable) -> list[Node]:
-    nodes = [node for node in namesakes(file, variable) if node.start_byte > variable.name.start]
-    declarations = ((node, file.syntax.declaration_of(node)) for node in nodes if node.type != "field_identifier")
+    nodes = [node for node in _namesakes(file, variable) if node.start_byte > variable.name.start]
+    declarations = ((node, file.syntax.declaration_of(node)) for node in nodes)
     return [node for node, found in declarations if found and found.name.start_byte == variable.name.start]
 
 
@@ -127,8 +127,8 @@ def uses(program: Program, variable: Variable) -> list[Use] | None:
     """Return every use of a variable, or None if a macro, a skipped branch or a parse error may hide one."""
     file = program.files[variable.name.path]
     scope = _scope(file, variable)
-    mentions = re.findall(rf"\b{variable.name.text}\b", file.expansions(scope.start_byte, scope.end_byte))
-    if len(mentions) != len(namesakes(file, variable)):
+    text = re.sub(r"(\.|->)\s*\w+", "", file.expansions(scope.start_byte, scope.end_byte))
+    if len(re.findall(rf"\b{variable.name.text}\b", text)) != len(_namesakes(file, variable)):
         return None
     owner = syntax.enclosing_function(file.node(variable.name))
     return [_use(program, file, node, owner) for node in use_nodes(file, variable)]
@@ -193,6 +193,13 @@ def member_extents(program: Program, name: str) -> set[tuple[str, ...]]:
         if expressions.specifier_words(file, member).isdisjoint({"static", "constexpr"}):
             found.add(tuple(extents))
     return found
+
+
+def is_stored_member(program: Program, name: str) -> bool:
+    """Say whether a member of this name lies inside its object: it is the user's, and no reference."""
+    declarators = (node.parent for _, node in program.named(name) if node.type == "field_identifier")
+    may_refer = any(outer and outer.type == "reference_declarator" for outer in declarators)
+    return bool(member_extents(program, name)) and not may_refer
 
 
 def is_declared_in_branch(program: Program, name: str, user: Span) -> bool:
