@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import BUILDS, SAMPLES, needs_gcc, sample, tool
 
+import diagnose
 from diagnose.inputs.discover import Discovery
 from diagnose.model.errors import InputError
 from diagnose.model.options import Options
@@ -116,3 +117,9 @@ def test_a_gpu_with_no_cubin_gets_the_newest_ptx_that_it_can_run(arch, name):
     targets = "-gencode=arch=compute_80,code=[sm_80,compute_80]", "-gencode=arch=compute_90a,code=compute_90a"
     Path("k").write_bytes(built("-fatbin", *targets))
     assert [unit.name for unit in units("k", archs=(arch,)) if unit.arch.rstrip("a") == arch] == [name]
+
+
+def test_damage_that_hides_a_function_is_an_error():
+    whole = sample("dynamic_index").read_bytes()
+    with pytest.raises(InputError, match="code of dynamic_index is missing"):
+        diagnose.diagnose(whole.replace(b".text.", b".t\0xt."))

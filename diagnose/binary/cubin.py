@@ -157,17 +157,28 @@ class Cubin:
         stated: dict[int, dict[int, int]] = defaultdict(dict)
         for attribute, words in attributes.records(self.section(".nv.info"), _PER_CUBIN):
             stated[words[0]][attribute] = words[-1]
-        indices = {symbol.name: i for i, symbol in enumerate(self.symbols) if symbol.kind == _FUNCTION}
+        # Linked code can hold several functions of one name.
+        indices = {(s.name, s.section): index for index, s in enumerate(self.symbols) if s.kind == _FUNCTION}
         functions = []
-        for section in self._elf.sections:
+        for number, section in enumerate(self._elf.sections):
             if section.name.startswith(".text."):
-                name = section.name.removeprefix(".text.")
-                if name not in indices:
+                index = indices.get((section.name.removeprefix(".text."), elf.index_in_symbols(number)))
+                if index is None:
                     raise InputError(f"corrupt: section {section.name} has no symbol")
-                functions.append(self._facts(section, indices[name], stated[indices[name]]))
+                functions.append(self._facts(section, index, stated[index]))
+        self._check_holds_all(functions)
         if self._has_one_release and any(facts.spill_marks for facts in functions):
             return [facts._replace(marks_are_kept=True) if facts.local_accesses else facts for facts in functions]
         return functions
+
+    def _check_holds_all(self, functions: list[FunctionFacts]) -> None:
+        """Damage that hides a function would make the cubin look clean."""
+        if ".symtab" not in self._elf.named:
+            raise InputError("corrupt: the symbol table is missing")
+        read = {self.symbols[facts.symbol_index].section for facts in functions if facts.instructions}
+        for symbol in self.symbols:
+            if symbol.kind == _FUNCTION and symbol.section and symbol.section not in read:
+                raise InputError(f"corrupt: the code of {symbol.name} is missing")
 
     def _facts(self, section: elf.Section, index: int, stated: dict[int, int]) -> FunctionFacts:
         symbol = self.symbols[index]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from diagnose.inputs.discover import Unit
+from diagnose.inputs.unit import Unit
 from diagnose.model.options import Options
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from diagnose.engine.module_code import ModuleCode
 from diagnose.engine.planner import Planner
 from diagnose.engine.results import Results
 from diagnose.engine.selection import Selection
-from diagnose.inputs.discover import Discovery, Unit
+from diagnose.inputs.discover import Discovery
+from diagnose.inputs.unit import Unit
 from diagnose.model.errors import DiagnoseError, InputError
 from diagnose.model.options import Options
 from diagnose.model.report import Module, Report

@@ -13,7 +13,7 @@ from diagnose.engine.jobs import Job, Part
 from diagnose.engine.module_code import ModuleCode
 from diagnose.engine.results import Results
 from diagnose.engine.selection import Selection
-from diagnose.inputs.discover import Unit
+from diagnose.inputs.unit import Unit
 from diagnose.model.errors import DiagnoseError
 from diagnose.model.options import Options
 from diagnose.toolchain import disassembler

@@ -12,7 +12,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.cache import witness
-from diagnose.inputs.discover import Unit
+from diagnose.inputs.unit import Unit
 from diagnose.model.errors import DiagnoseError, ToolError
 from diagnose.model.trial import Change, Outcome, Trial
 from diagnose.toolchain import architectures, ptxas, tools

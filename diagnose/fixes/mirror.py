@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from diagnose.toolchain.compilers import Build
+from diagnose.toolchain.build import Build
 
 _PATH_FLAG = re.compile(r"(-I|--?(?:isystem|include|include-path|system-include|pre-include)=|)(/.*)")
 

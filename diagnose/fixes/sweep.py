@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from diagnose.fixes import ptx_edits
 from diagnose.fixes.assembler import Deadline, PtxAssembler, Variant
-from diagnose.inputs.discover import Unit
+from diagnose.inputs.unit import Unit
 from diagnose.model.errors import InputError
 from diagnose.model.options import Options
 from diagnose.model.report import Function

@@ -15,9 +15,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeVar
 
 from diagnose.inputs import builds, caches, device_code, elf, fatbin, limits, members, records, static_library
-from diagnose.inputs.unit import Unit as Unit
-from diagnose.inputs.unit import broken, once, text_of
-from diagnose.inputs.unit import mapped as mapped
+from diagnose.inputs.unit import Unit, broken, mapped, once, text_of
 from diagnose.model.errors import DiagnoseError, InputError
 from diagnose.model.lazy import LazyModule
 from diagnose.model.options import Options

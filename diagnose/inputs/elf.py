@@ -11,6 +11,7 @@ _HEADER = struct.Struct("<8xB7xH2xI16xQI6xHHH")
 _SECTION = struct.Struct("<II16xQQII16x")
 _RELOCATABLE = 1
 _NO_BITS = 8
+_FIRST_RESERVED_INDEX = 0xFF00
 _EXTENDED_INDEX = 0xFFFF
 
 
@@ -34,6 +35,11 @@ def is_readable(head: bytes | memoryview) -> bool:
 
 def is_32_bit_or_big_endian(head: bytes) -> bool:
     return head[4:6] in (b"\x01\x01", b"\x01\x02", b"\x02\x02")
+
+
+def index_in_symbols(section: int) -> int:
+    """Return how a symbol names this section. Its field is too small for the highest numbers."""
+    return section if section < _FIRST_RESERVED_INDEX else _EXTENDED_INDEX
 
 
 def string_at(table: bytes, offset: int) -> str:

@@ -124,7 +124,8 @@ def _read_fatbin(data: memoryview, start: int, entries: list[Entry]) -> int:
             raise InputError(f"truncated or corrupt: the fatbin at {start:#x} ends past the end of its file")
         header = _EntryHeader._make(_ENTRY.unpack_from(data, at))
         body = at + header.size
-        if header.size < _ENTRY.size or header.packed > header.padded or body + header.padded > min(end, len(data)):
+        is_inside = header.packed <= header.padded and body + header.padded <= min(end, len(data))
+        if not header.kind or header.size < _ENTRY.size or not is_inside:
             raise InputError(f"truncated or corrupt: the fatbin entry at {at:#x} has an impossible header")
         payload = data[body : body + (header.packed if header.flags & (_ZSTD | _LZ4) else header.padded)]
         if header.kind == _CONCATENATED:
