@@ -1,6 +1,7 @@
 """What a cubin says of its functions, read without a disassembler."""
 
 import functools
+import hashlib
 import math
 import re
 import struct
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from diagnose.binary import attributes
 from diagnose.inputs import elf
+from diagnose.model import names
 from diagnose.model.errors import InputError
 from diagnose.toolchain import architectures, ptxas, tools
 
@@ -17,6 +19,7 @@ _SYMBOL = struct.Struct("<IBBHQ8x")
 _RELOCATION_LAYOUTS = {".rela": struct.Struct("<QIIq"), ".rel": struct.Struct("<QII")}
 _FUNCTION = 2
 _KERNEL = 0x10
+_HASH_LENGTH = 16
 _NEW_ABI = 8
 _FILE_TYPE_AT = 16
 _RELOCATABLE = 1
@@ -76,6 +79,7 @@ class FunctionFacts(NamedTuple):
     spill_marks: frozenset[int] = frozenset()
     has_jump_tables: bool = False
     marks_are_kept: bool = False  # some function beside it has marks, so the same compiler would have marked its own
+    code_hash: str | None = None  # only where it uses local memory
 
     @property
     def uses_local_memory(self) -> bool:
@@ -145,10 +149,10 @@ class Cubin:
     @functools.cached_property
     def symbols(self) -> list[Symbol]:
         table = self.section(".symtab")
-        names = self.section(".strtab").tobytes()
+        strings = self.section(".strtab").tobytes()
         if len(table) % _SYMBOL.size:
             raise InputError("corrupt: the symbol table is cut short")
-        return [Symbol(elf.string_at(names, at), info & 0xF, *rest) for at, info, *rest in _SYMBOL.iter_unpack(table)]
+        return [Symbol(elf.string_at(strings, at), info & 0xF, *rest) for at, info, *rest in _SYMBOL.iter_unpack(table)]
 
     @functools.cached_property
     def functions(self) -> list[FunctionFacts]:
@@ -199,7 +203,7 @@ class Cubin:
         # Once linked, the section of a kernel's shared memory starts with the part that the driver reserves.
         holds_reserved = architectures.number(self.arch) >= 90 and not self._elf.is_relocatable
         reserved = architectures.lookup(self.arch).shared_reserved if holds_reserved else 0
-        return FunctionFacts(
+        facts = FunctionFacts(
             symbol=symbol.name,
             symbol_index=index,
             is_kernel=bool(symbol.other & _KERNEL),
@@ -217,6 +221,15 @@ class Cubin:
             spill_marks=frozenset(marks),
             has_jump_tables=attributes.JUMP_TABLES in limits,
         )
+        return facts._replace(code_hash=self._code_hash(facts, code)) if facts.uses_local_memory else facts
+
+    def _code_hash(self, facts: FunctionFacts, code: bytes) -> str:
+        """It covers what the function does with its frame, and no line or path."""
+        relocations = self.relocations(f".text.{facts.symbol}")
+        targets = sorted((found.offset, names.stable(names.demangle(found.symbol.name))) for found in relocations)
+        digest = hashlib.sha256(code)
+        digest.update(ascii((architectures.number(self.arch), facts.frame_bytes, targets)).encode())
+        return digest.hexdigest()[:_HASH_LENGTH]
 
     def parameter_offsets(self, symbol: str) -> list[int]:
         """Return where each parameter of a kernel starts, from the first."""

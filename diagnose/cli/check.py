@@ -18,9 +18,9 @@ from diagnose.cli.arguments import (
     options_from,
     positive,
 )
-from diagnose.cli.diagnosing import diagnosed, worded
+from diagnose.cli.diagnosing import diagnosed, diagnosed_against, worded
 from diagnose.compare import gate
-from diagnose.engine.pipeline import Input
+from diagnose.engine.pipeline import Input, Run
 from diagnose.model import reasons
 from diagnose.model.errors import InputError
 from diagnose.model.lazy import LazyModule
@@ -141,13 +141,22 @@ class Request:
         if self.baseline and not self.fail_on:
             self.fail_on = (reasons.ANY,)
 
+    def _diagnosed(self, inputs: Sequence[Input]) -> Run:
+        arguments = self._arguments
+        if not self.baseline:
+            return diagnosed(inputs, self.options)
+        needs_every_finding = arguments.format in ("json", "html") or arguments.profile
+        if not (needs_every_finding or arguments.verify or arguments.patch):
+            return diagnosed_against(self.baseline, inputs, self.options)
+        result = diagnosed(inputs, self.options)
+        changes = comparison.compare(self.baseline, result.report)
+        return result._replace(report=comparison.marked(result.report, changes))
+
     def answer(self, inputs: Sequence[Input]) -> int:
         arguments = self._arguments
-        result = diagnosed(inputs, self.options)
+        result = self._diagnosed(inputs)
         report = result.report
         unread = _unread_inputs(report)
-        if self.baseline:
-            report = comparison.marked(report, comparison.compare(self.baseline, report))
         tripped = {finding.fingerprint for finding in report.findings if gate.trips(finding, self.fail_on)}
         if arguments.profile and report.functions:
             report = profiling.measured(result._replace(report=report), arguments.profile)

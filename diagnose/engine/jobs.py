@@ -61,4 +61,5 @@ def entry_for(facts: FunctionFacts) -> Function:
         register_cap=facts.register_cap,
         shared_bytes=facts.shared_bytes,
         instructions=facts.instructions,
+        code_hash=facts.code_hash,
     )

@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +42,8 @@ class Run(NamedTuple):
 
 def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | None = None) -> Run:
     selection = Selection(options)
-    units = [(typed, unit) for given in inputs for typed, unit in _units(given, options) if selection.takes(unit.arch)]
+    found = [discovered(given, options) for given in inputs]
+    units = [(typed, unit) for typed, some in found for unit in some if selection.takes(unit.arch)]
     results = Results(options)
     to_compile = [unit for _, unit in units if unit.build or (unit.ptx and not results.may_hold(unit))]
     done = 0.0
@@ -67,15 +68,14 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
     return Run(selection.report(modules), [draft.code for draft in drafts])
 
 
-def _units(given: Input, options: Options) -> Iterator[tuple[str, Unit]]:
-    discovery = Discovery(options)
-    typed = given if isinstance(given, str) else given[0]
+def discovered(given: Input, options: Options) -> Found:
     if isinstance(given, Found):
-        found = given.units
+        found = given
+    elif isinstance(given, str):
+        found = Found(given, list(Discovery(options).of_path(given)))
     else:
-        found = list(discovery.of_path(given) if isinstance(given, str) else discovery.of_bytes(*given))
-    for unit in found or [Unit(Path(typed).name or typed, None, _no_code)]:
-        yield typed, unit
+        found = Found(given[0], list(Discovery(options).of_bytes(*given)))
+    return found if found.units else Found(found.name, [Unit(Path(found.name).name or found.name, None, _no_code)])
 
 
 def _no_code() -> bytes:

@@ -33,6 +33,7 @@ class Planner:
         self._advance = advance
         self._by_unit: list[list[ModuleDraft]] = []  # a listing can hold several modules
         self._parts_by_digest: dict[bytes, list[Part]] = {}
+        self._accepted = frozenset(options.accepted_code)
         self._kept = 0
 
     @property
@@ -69,8 +70,8 @@ class Planner:
             return None
         draft.keys = keys
         selected = self._selection.among(cubin.functions)
-        self._begin(draft, [_first_part(unit, cubin, selected)])
-        wanted = [facts for facts in selected if facts.uses_local_memory]
+        self._begin(draft, [self._first_part(unit, cubin, selected)])
+        wanted = list(filter(self._needs_diagnosis, selected))
         if not wanted:
             return None
         if not is_alone:
@@ -79,6 +80,21 @@ class Planner:
                 draft.parts = first
                 return None
         return self._for_cubin(draft, cubin, wanted, built_at)
+
+    def _needs_diagnosis(self, facts: FunctionFacts) -> bool:
+        return facts.uses_local_memory and facts.code_hash not in self._accepted
+
+    def _first_part(self, unit: Unit, cubin: Cubin, selected: list[FunctionFacts]) -> Part:
+        """Return what is known of a cubin without a worker."""
+        entries = [jobs.entry_for(facts) for facts in selected if not self._needs_diagnosis(facts)]
+        return Part(
+            functions=entries,
+            notes=[_JIT_NOTE] if unit.ptx else [],
+            arch=cubin.arch,
+            has_line_info=cubin.has_line_info,
+            unselected=len(cubin.functions) - len(selected),
+            order=[facts.symbol for facts in selected] if len(entries) < len(selected) else (),
+        )
 
     def _takes(self, draft: ModuleDraft, arch: str | None) -> bool:
         draft.arch = draft.arch or arch
@@ -132,16 +148,3 @@ class Planner:
             self._advance(1)
 
         return Task(Job(path, None, self._options, keeps_code=True), done)
-
-
-def _first_part(unit: Unit, cubin: Cubin, selected: list[FunctionFacts]) -> Part:
-    """Return what is known of a cubin without a worker."""
-    clean = [jobs.entry_for(facts) for facts in selected if not facts.uses_local_memory]
-    return Part(
-        functions=clean,
-        notes=[_JIT_NOTE] if unit.ptx else [],
-        arch=cubin.arch,
-        has_line_info=cubin.has_line_info,
-        unselected=len(cubin.functions) - len(selected),
-        order=[facts.symbol for facts in selected] if len(clean) < len(selected) else (),
-    )

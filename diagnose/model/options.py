@@ -14,6 +14,7 @@ class Options(NamedTuple):
     nvdisasm: str = ""
     ptxas: str = ""  # for trials, in place of the one that seems to have built the code
     triton_python: str = ""  # the interpreter whose Triton compiles trials, if not this one
+    accepted_code: tuple[str, ...] = ()  # hashes of functions to list, but not to diagnose
     cache: bool = False  # reuse what earlier runs worked out
     jobs: int = 1
     timeout: float = 600.0  # for one run of a compiler or of nvdisasm

@@ -23,6 +23,8 @@ def totals(report: Report) -> list[Total]:
     functions: dict[str, set[int]] = {}
     accesses, largest = Counter[str](), Counter[str]()
     for _, function, finding in report.located():
+        if not groups.is_shown(finding):
+            continue
         functions.setdefault(finding.reason, set()).add(id(function))
         accesses[finding.reason] += len(finding.accesses)
         largest[finding.reason] = max(largest[finding.reason], finding.bytes)
@@ -85,7 +87,7 @@ def write(page: Page, report: Report, top: int) -> None:
         (sum(f.cost for f in function.findings), module, function)
         for module in report.modules
         for function in module.functions
-        if function.findings
+        if any(map(groups.is_shown, function.findings))
     ]
     for entry in sorted(costs, key=lambda entry: (entry[2].findings[0].weight[:2], entry[0]), reverse=True):
         worst.setdefault(names.family(entry[2].name), entry)

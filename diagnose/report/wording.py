@@ -79,6 +79,8 @@ def worded(report: Report) -> Report:
     """Give each finding its message and notes, and each fix its result. This comes last, and nothing reads it back."""
 
     def with_words(function: Function, finding: Finding) -> Finding:
+        if finding.is_known and finding.message:  # it was taken from a baseline, which keeps no evidence
+            return finding
         fixes = [
             replace(fix, result=trial_results.described(trial)) if (trial := finding.trial_of(fix.name)) else fix
             for fix in finding.fixes
