@@ -100,9 +100,10 @@ def add_output_options(parser: Parser, formats: Sequence[str]) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here in place of standard output")
 
 
-def options_from(arguments: argparse.Namespace) -> Options:
+def options_from(arguments: argparse.Namespace, folder: Path | None = None) -> Options:
+    """The settings are those nearest to `folder`, or to the working folder."""
     if not arguments.no_config:
-        settings.apply(arguments)
+        settings.apply(arguments, folder)
     for root in arguments.source_root or ():
         if not root.is_dir():
             raise InputError(f"--source-root {root} is not a folder")

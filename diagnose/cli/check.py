@@ -47,6 +47,7 @@ other commands, each with its own --help:
   why-local live INPUT --kernel K          live registers at every instruction
   why-local sweep INPUT                    registers, spills and occupancy under each register cap
   why-local diff OLD NEW                   which causes appeared, grew, shrank or went
+  why-local server                         a language server: findings and fixes in an editor
   why-local explain [REASON]               a lesson on each reason"""
 _EPILOG = "exit status: 0 analysed; 1 a gate tripped; 2 bad usage, or something could not be analysed"
 

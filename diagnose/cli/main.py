@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from diagnose.cli import console
 from diagnose.model.errors import DiagnoseError
 
-_COMMANDS = ("annotate", "diff", "explain", "live", "run", "sweep")
+_COMMANDS = ("annotate", "diff", "explain", "live", "run", "server", "sweep")
 _SIGNAL_BASE = 128
 
 

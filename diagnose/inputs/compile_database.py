@@ -20,6 +20,7 @@ from diagnose.toolchain.nvcc_flags import Flag
 _NAME = "compile_commands.json"
 _LAUNCHER = re.compile(r"(.*/)?(s?ccache|buildcache|distcc|icecc|env)|\w+=.*")
 _HOST_COMPILER = re.compile(r"\+\+|cc|cxx|clang|icpx")
+_AS_CUDA = re.compile(r"\s--?x[ =]?cu(da)?\b")
 Entry = dict[str, Any]
 
 
@@ -46,6 +47,22 @@ def commands_for(source: Path, named: Path | None, built: Path | None = None) ->
 
 def command_for(source: Path, named: Path | None) -> Command | None:
     return next(iter(commands_for(source, named)), None)
+
+
+def cuda_sources(near: Path, named: Path | None) -> set[Path]:
+    """Return the files that are compiled as CUDA, in the databases that would be asked about the file `near`."""
+    sources = set()
+    for database in _databases(near, named, None):
+        for source, entries in _entries(database).items():
+            if source.suffix == ".cu" or any(map(_asks_for_cuda, entries)):
+                sources.add(source)
+    return sources
+
+
+def _asks_for_cuda(entry: Entry) -> bool:
+    words = entry.get("arguments")
+    command = " ".join(map(str, words)) if isinstance(words, list) else str(entry.get("command"))
+    return bool(_AS_CUDA.search(command))
 
 
 def _databases(source: Path, named: Path | None, built: Path | None) -> Iterator[Path]:

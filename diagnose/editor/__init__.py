@@ -1,0 +1,1 @@
+"""`why-local server`: findings in an editor, over the Language Server Protocol."""

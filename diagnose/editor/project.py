@@ -1,0 +1,52 @@
+"""What has to be read for the findings of one file."""
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from diagnose.editor import includes
+from diagnose.editor.messages import Target
+from diagnose.inputs import compile_database
+from diagnose.model.options import Options
+
+MOST_INCLUDERS = 8
+
+
+class Settings(NamedTuple):
+    options: Options
+    builds: Sequence[Path]
+
+
+SettingsReader = Callable[[Path], Settings]  # for a folder
+
+
+def root_of(path: Path, workspace: Collection[Path]) -> Path:
+    """Return the checkout that holds a file: its repository, else the editor's folder, else its own."""
+    repositories = [folder for folder in path.parents if (folder / ".git").exists()]
+    opened = [folder for folder in path.parents if folder in workspace]
+    # The outermost repository counts, since a submodule is compiled as part of it.
+    inside_workspace = [folder for folder in repositories if opened and folder.is_relative_to(opened[-1])]
+    return [*reversed(inside_workspace), *repositories, *opened, path.parent][0]
+
+
+def targets_for(path: Path, root: Path, settings: Settings, open_files: Collection[Path]) -> list[Target]:
+    if settings.builds:
+        return [Target(tuple(settings.builds), root, True, settings.options)]
+    sources = _sources_for(path, root, settings.options, open_files)
+    return [Target((source,), root, False, settings.options) for source in sources]
+
+
+def _sources_for(path: Path, root: Path, options: Options, open_files: Collection[Path]) -> list[Path]:
+    listed = compile_database.cuda_sources(path, options.compile_commands)
+
+    def is_compiled(file: Path) -> bool:
+        return file in listed if listed else file.suffix == ".cu"
+
+    if is_compiled(path):
+        return [path]
+    including = [file for file in includes.includers(path, root, listed) if is_compiled(file)]
+    if not including and path.suffix == ".cu":  # a new file, which the database does not know yet
+        return [path]
+    shown = [file for file in including if file in open_files]
+    others = [file for file in including if file not in open_files]
+    return [*shown, *others[:MOST_INCLUDERS]]
