@@ -31,6 +31,7 @@ class Context(NamedTuple):
     has_inline_chains: bool = False
     parameter_offsets: Sequence[int] = ()
     leads_back: frozenset[str] = frozenset()  # separately compiled callees that may call this function again
+    objects_reached: Mapping[int, Sequence[int]] = {}  # by an access's address, the depot offsets that the PTX gives it
 
 
 class AnalysedCode:

@@ -81,6 +81,14 @@ class Routine:
         return self.number == 0
 
     @property
+    def defined_as(self) -> str:
+        """Its symbol in the PTX. A callee in a kernel's section is called `$kernel$callee`."""
+        return self.symbol.rpartition("$")[2] if self.symbol.startswith("$") else self.symbol
+
+    def holds(self, index: int) -> bool:
+        return self.start <= index < self.end
+
+    @property
     def has_unseen_callers(self) -> bool:
         """Whether it is called only from other sections, or through a pointer."""
         return not self.is_kernel and not self.callers

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from diagnose.analysis import objects, roles
+from diagnose.analysis import objects, partition, roles
 from diagnose.analysis.addresses import RUN_TIME_AREA
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.flow import Routine
@@ -55,7 +55,7 @@ class Layout:
         ]
         if data or escapes:
             end = max([objects_end, *(access.end for access in data if access.direct)]) or size
-            self.objects += objects.in_frame(self._code, frame, data, escapes, end)
+            self.objects += partition.of_frame(self._code, frame, data, escapes, end)
 
     @staticmethod
     def _may_overshoot(access: StackAccess, size: int) -> bool:

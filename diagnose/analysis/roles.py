@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from diagnose.analysis import calling
+from diagnose.analysis import calling, depots
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Routine
@@ -79,7 +79,9 @@ def assign(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess], mark
     if marks or code.facts.marks_are_kept:
         start = min((access.offset for access in direct if access.at in marks), default=size)
     else:
-        start = _first_spill_slot(code, frame, direct, _addressed(code, frame, in_frame))
+        addressed = _addressed(code, frame, in_frame)
+        stated = _end_of_depot(code, frame, direct, addressed)
+        start = _first_spill_slot(code, frame, direct, addressed) if stated is None else stated
     slots = [access for access in direct if access.offset >= start]
     marked_words = _words(access for access in slots if access.at in marks)
     spills = [access.at for access in slots if not marks or access.offset // 4 in marked_words]
@@ -121,6 +123,16 @@ def _addressed(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess]) 
     }
 
 
+def _end_of_depot(code: AnalysedCode, frame: Routine, direct: list[StackAccess], addressed: set[int]) -> int | None:
+    """Return where the spill slots begin, if the PTX states all that lies below them."""
+    size = depots.size_at_bottom(code, frame)
+    if size is None or architectures.round_up(size, 8) >= code.frame_bytes(frame) >= size:
+        return size
+    is_kept = size == 0 or bool(addressed)  # ptxas can turn a small depot into registers
+    is_alone = all(offset < size for offset in addressed) and all(frame.holds(access.at) for access in direct)
+    return size if is_kept and is_alone else None
+
+
 def _first_spill_slot(code: AnalysedCode, frame: Routine, direct: list[StackAccess], addressed: set[int]) -> int:
     none = code.frame_bytes(frame)
     # Only the allocator knows a load to be the slot's last (.LU), and only it stores with a sign (.S16).
@@ -130,7 +142,7 @@ def _first_spill_slot(code: AnalysedCode, frame: Routine, direct: list[StackAcce
     certain_data = [*(offset + 1 for offset in addressed if offset < ceiling), *_unlike_spills(code, direct, ceiling)]
     floor = max(certain_data, default=0)
     doubtful = [access for access in below if access.offset >= floor]
-    if not doubtful or not (proven or (bool(addressed) == bool(certain_data) and _could_spill(code, none))):
+    if not doubtful or not (proven or (bool(addressed) == bool(certain_data) and _could_spill(code))):
         return ceiling
     return min(ceiling, _end_of_last_object(code, below, floor, ceiling, none)) if certain_data else 0
 
@@ -150,10 +162,8 @@ def _unlike_spills(code: AnalysedCode, direct: list[StackAccess], ceiling: int) 
                 yield min(access.end, ceiling)
 
 
-def _could_spill(code: AnalysedCode, frame_bytes: int) -> bool:
+def _could_spill(code: AnalysedCode) -> bool:
     """ptxas spills only to stay at a register count that occupancy or a cap makes worth it, and fills that count."""
-    if code.context.ptx and architectures.round_up(code.context.ptx.local_bytes, 8) >= frame_bytes:
-        return False
     if code.where("USETMAXREG"):
         return True
     count, cap = code.registers, code.facts.register_cap or architectures.MAX_REGISTERS

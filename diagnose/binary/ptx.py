@@ -1,6 +1,7 @@
 """Find a function in PTX text, and read its directives and its objects in local memory."""
 
 import functools
+import itertools
 import re
 from typing import NamedTuple
 
@@ -16,6 +17,12 @@ class Depot(NamedTuple):
     size: int
     alignment: int
     starts: list[int]  # objects whose lives do not overlap can have the same
+    base: int = 0  # where it lies in a frame
+
+    def spans(self) -> list[range]:
+        """Return the bytes of the frame from each object to the next."""
+        edges = [self.base + offset for offset in (*self.starts, self.size)]
+        return [range(start, end) for start, end in itertools.pairwise(edges)]
 
 
 class PtxFunction(NamedTuple):
@@ -37,12 +44,6 @@ class PtxFunction(NamedTuple):
         match = re.search(rf"\.{name}\s+(\d+)", self.text[self.start : self.body])
         return int(match[1]) if match else None
 
-    @property
-    def local_bytes(self) -> int:
-        """Return the size of the source-level objects that the front end left in local memory."""
-        match = _DEPOT.search(self.text, self.body, self.end)
-        return int(match[1]) if match else 0
-
     def depot(self) -> Depot | None:
         """The address of each object is taken once, as a constant added to the depot's."""
         declared = _DEPOT.search(self.text, self.body, self.end)
@@ -53,10 +54,10 @@ class PtxFunction(NamedTuple):
         return Depot(size, int(declared[1]), sorted({0} | {offset for offset in taken if offset < size}))
 
     def largest_call(self) -> int:
-        """Return the most bytes of arguments and result that one of its calls has."""
+        """Return the most bytes of arguments, or of a result, that one of its calls has."""
         largest = total = 0
         for bits, number, count in _CALL_PARAMETER.findall(self.text, self.body, self.end):
-            if number == "0":
+            if number in ("0", ""):  # the first argument, or the result
                 total = 0
             total += max(4, int(bits) // 8 * int(count or 1))
             largest = max(largest, total)

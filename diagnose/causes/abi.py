@@ -37,9 +37,9 @@ def object_verdict(stack: StackUse, item: FrameObject) -> Verdict | None:
     calls = [escape for escape in item.escapes if escape.at in stack.code.flow.calls]
     is_read = any(not access.is_store for access in item.accesses)
     if calls and not is_read and all(_is_printf(stack, escape.at, escape.register, item) for escape in calls):
-        start = item.ranges[-1][0]
+        start = item.spans[-1].start
         end = max([start + 1, *(access.end for access in item.accesses)])
-        buffer = replace(item, ranges=[*item.ranges[:-1], (start, end)])
+        buffer = replace(item, spans=[*item.spans[:-1], range(start, end)])
         return Verdict(PRINTF, item.accesses, calls[0].at, item=buffer, evidence=Evidence(callee="printf"))
     if calls and all(names.is_helper(stack.code.callee(escape.at)) for escape in calls):
         return Verdict(MATH_SLOW_PATH, item.accesses, calls[0].at, item=item)
@@ -115,7 +115,7 @@ def whole_function_verdicts(stack: StackUse) -> Iterator[Verdict]:
     """A debug build keeps everything in memory, so nothing finer is worth saying of it."""
     frames = [routine for routine in stack.code.flow.routines if stack.code.frame_bytes(routine)]
     if stack.layout.accesses or frames:
-        whole = FrameObject(frames[0], [(0, stack.code.frame_bytes(frames[0]))]) if frames else None
+        whole = FrameObject(frames[0], [range(stack.code.frame_bytes(frames[0]))]) if frames else None
         yield Verdict(DEBUG_BUILD, stack.layout.accesses, 0, item=whole)
 
 
@@ -126,4 +126,4 @@ def unused_frames(stack: StackUse) -> Iterator[Verdict]:
         # A kernel states the frames of the callees in its section as its own.
         borrowed = not routine.frame_bytes and any(other.frame_bytes for other in stack.code.flow.routines)
         if size and routine.number not in used and not borrowed and routine not in stack.code.addresses.moves_stack:
-            yield Verdict(UNUSED_FRAME, [], routine.start, item=FrameObject(routine, [(0, size)]))
+            yield Verdict(UNUSED_FRAME, [], routine.start, item=FrameObject(routine, [range(size)]))
