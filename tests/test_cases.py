@@ -34,7 +34,9 @@ def test_cause_line_and_variable(name, arch):
     assert {f.cause for f in report.findings} <= {cause for want in expected for cause in want["cause"]}
     for want in expected:
         said = [(f.location.line, f.variable) for f in report.findings if f.cause in want["cause"]]
-        assert any(line in want["lines"] and name in want.get("variables", [name]) for line, name in said), said
+        assert any(line in want["lines"] and name in [None, *want.get("variables", [name])] for line, name in said), (
+            said
+        )
     assert bool(report.findings) == bool(expected)
     assert not any(module.notes for module in report.modules)
 

@@ -12,6 +12,7 @@ from diagnose.analysis.flow import Flow, Routine
 from diagnose.analysis.liveness import Liveness
 from diagnose.analysis.values import constant_in
 from diagnose.binary.cubin import FunctionFacts, Toolchain
+from diagnose.binary.debug_info import StoredVariable
 from diagnose.binary.ptx import PtxFunction
 from diagnose.model import names
 from diagnose.sass.listing import Position, Section
@@ -32,6 +33,7 @@ class Context(NamedTuple):
     parameter_offsets: Sequence[int] = ()
     leads_back: frozenset[str] = frozenset()  # separately compiled callees that may call this function again
     objects_reached: Mapping[int, Sequence[int]] = {}  # by an access's address, the depot offsets that the PTX gives it
+    variables: Sequence[StoredVariable] = ()  # that a `-G` build keeps in the frame
 
 
 class AnalysedCode:

@@ -10,8 +10,10 @@ from diagnose.analysis import calling
 from diagnose.analysis.code import Context
 from diagnose.binary import decoding, machine_code, ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.binary.debug_info import DebugInfo
 from diagnose.binary.decoding import Decoding, Wanted
 from diagnose.binary.line_table import LineTable
+from diagnose.binary.ptx_addresses import PtxAddresses
 from diagnose.model.errors import ToolError
 from diagnose.model.options import Options
 from diagnose.sass import effects, grammar, listing
@@ -43,7 +45,9 @@ class Loader:
     def functions(self, wanted: Wanted) -> Iterator[Loaded]:
         cubin = wanted.cubin
         table = cubin.address_table()
-        modules = cubin.embedded_ptx()
+        modules = cubin.embedded_ptx() or ([wanted.ptx_beside.read_text(encoding="utf-8")] if wanted.ptx_beside else [])
+        debug_info = DebugInfo.of(cubin) if cubin.toolchain.debug else None
+        ptx_addresses = PtxAddresses(cubin)
         lines = LineTable(cubin)
         novel: dict[str, Loaded] = {}
         for section, facts in self._sections(wanted):
@@ -53,6 +57,13 @@ class Loader:
             parameters = cubin.parameter_offsets(facts.symbol)
             callers = frozenset() if facts.is_kernel else cubin.callers_of(facts.symbol)
             context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers)
+            if debug_info:
+                context = context._replace(variables=debug_info.function(facts.symbol).variables)
+            depot = own_ptx.depot() if own_ptx else None
+            if own_ptx and depot and len(depot.starts) > 1 and cubin.has_line_info:
+                context = context._replace(
+                    objects_reached=ptx_addresses.objects_reached(own_ptx, facts, section.addresses)
+                )
             if effects.KNOWN.issuperset([operation.name for operation in section.operations]):
                 yield Loaded(section, facts, context)
             else:

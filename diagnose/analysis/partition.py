@@ -23,6 +23,7 @@ def of_frame(
         partition.add_access(access, _stated_offsets(code, placed, access) or _offsets_reached(access, frame))
     for escape in escapes:
         partition.add_escape(escape)
+    partition.join_to_holders()
     found = partition.stated_objects()
     for limit, left in partition.rest.items():
         found += inferred_objects.in_frame(code, frame, left.accesses, left.escapes, limit)
@@ -98,6 +99,13 @@ class _Partition:
     def add_escape(self, escape: Escape) -> None:
         for item in {self._holder(offset, escape.at) for offset in offsets_of(escape.pointer, self._frame)}:
             item.escapes.append(escape)
+
+    def join_to_holders(self) -> None:
+        """What a closure or a wrapper in the frame points to is in memory for the same reason as that is."""
+        stores = {access.at: number for number, item in enumerate(self._stated) for access in item.accesses}
+        for number, item in enumerate(self._stated):
+            if not item.indexed:
+                self._together.update((number, stores[escape.at]) for escape in item.escapes if escape.at in stores)
 
     def stated_objects(self) -> list[FrameObject]:
         """An access belongs to one finding, so the objects that a pointer chooses among are taken as one."""

@@ -45,6 +45,10 @@ class StackAccess(NamedTuple):
         return self.pointer is not None and self.pointer.varies
 
     @property
+    def address_registers(self) -> int:
+        return self.operation.address.mask if self.operation.address else 0
+
+    @property
     def end(self) -> int:
         return self.offset + self.size
 

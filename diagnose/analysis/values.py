@@ -1,5 +1,6 @@
 """Values that the code fixes: constants in registers, and how often a loop runs."""
 
+import re
 import struct
 from typing import NamedTuple
 
@@ -70,6 +71,11 @@ def step_of(operation: Operation) -> int:
     return sum(operand.value for operand in operation.sources) if is_step and ".X" not in operation.opcode else 0
 
 
+def _copies_predicate(operation: Operation) -> bool:
+    """Before sm_100 a branch cannot test a uniform predicate, so it is copied to a plain one."""
+    return re.fullmatch(r"PLOP3\.LUT P\d, PT, PT, PT, UP\d, 0x80, 0x[08]", operation.compact_text) is not None
+
+
 def _exit_test(flow: Flow, loop: Loop) -> tuple[int, str] | None:
     """Return the comparison that ends a loop, and the relation under which it goes round again."""
     if len(loop.latches) != 1:
@@ -83,6 +89,8 @@ def _exit_test(flow: Flow, loop: Loop) -> tuple[int, str] | None:
         return None
     predicate, negated = (tested.register, tested.negated) if tested else (branch.guard >> 1, bool(branch.guard & 1))
     compare = only_definition(flow, at, 1 << predicate)
+    if compare is not None and _copies_predicate(flow.operations[compare]):
+        compare = only_definition(flow, compare, flow.operations[compare].reads & PREDICATES)
     if compare is None or flow.operations[compare].name not in ("ISETP", "UISETP"):
         return None
     test = flow.operations[compare]

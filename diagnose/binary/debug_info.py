@@ -4,13 +4,16 @@ import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from diagnose.binary.cubin import Cubin
 from diagnose.model.data_type import DataType, Member
 from diagnose.model.lazy import LazyModule
 
 if TYPE_CHECKING:
+    from elftools.common import exceptions
     from elftools.dwarf import dwarf_expr, dwarfinfo
     from elftools.dwarf.die import DIE
 else:
+    exceptions = LazyModule("elftools.common.exceptions")
     dwarf_expr = LazyModule("elftools.dwarf.dwarf_expr")
     dwarfinfo = LazyModule("elftools.dwarf.dwarfinfo")
 
@@ -63,10 +66,17 @@ class DebugInfo:
         )
         self._types: dict[int, DataType] = {}
 
+    @classmethod
+    def of(cls, cubin: Cubin) -> "DebugInfo":
+        return cls(cubin.section(".debug_info").tobytes(), cubin.section(".debug_abbrev").tobytes())
+
     def function(self, symbol: str) -> FunctionInfo:
         found = FunctionInfo([], [])
-        if entry := self._entry_of(symbol):
-            self._collect(entry, entry, 0, found)
+        try:
+            if entry := self._entry_of(symbol):
+                self._collect(entry, entry, 0, found)
+        except (exceptions.ELFError, exceptions.DWARFError, LookupError, ValueError, TypeError, RecursionError):
+            return FunctionInfo([], [])  # damaged debug info costs only the names
         return found
 
     def _entry_of(self, symbol: str) -> "DIE | None":

@@ -10,14 +10,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from diagnose.binary import ptx
 from diagnose.binary.debug_info import DebugInfo, FunctionInfo, StoredVariable
 from diagnose.binary.line_table import Position, file_name
 
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)"', re.MULTILINE)
 _LABEL = re.compile(r"^(\$L__(?:tmp|func_)\w+):", re.MULTILINE)
 _DATA = re.compile(r"^\s*\.b(8|16|32|64) +(\S+)", re.MULTILINE)
-_HEAD = re.compile(r"\.(?:entry|func)\s*(?:\([^)]*\))?\s*([\w$]+)\s*(\([^)]*\))?[^{;]*\{")
-_PARAMETER = re.compile(r"([\w$]+)(?:\[\d*\])?\s*[,)]")
+_PARAMETER = re.compile(r"([\w$]+_param_\d+)")
 _STATEMENT = re.compile(
     r"^\s*(?:\.loc\s+(?P<file>\d+) (?P<line>\d+)|(?:@!?%?\w+\s+)?(?P<opcode>[a-z][\w.:]*)\s+(?P<operands>[^;]*);)",
     re.MULTILINE,
@@ -43,7 +43,6 @@ class DebugPtx:
     def __init__(self, text: str) -> None:
         self._text = text
         self.files = {int(number): os.path.normpath(file_name(path)) for number, path in _FILE.findall(text)}
-        self._heads = {head[1]: head for head in _HEAD.finditer(text)}
         self._functions: dict[str, DebugFunction] = {}
 
     @functools.cached_property
@@ -63,10 +62,11 @@ class DebugPtx:
         return bytes(data)
 
     def function(self, symbol: str) -> DebugFunction | None:
-        if symbol not in self._functions and (head := self._heads.get(symbol)):
+        if symbol not in self._functions and (found := ptx.find_function([self._text], symbol)):
             info = self._debug_info.function(symbol)
-            statements = list(self._statements(head.end(), self._text.find("\n$L__func_end", head.end()), info))
-            self._functions[symbol] = DebugFunction(_PARAMETER.findall(head[2] or ""), statements, info.variables)
+            statements = list(self._statements(found.body, found.end, info))
+            parameters = _PARAMETER.findall(self._text, found.start, found.body)
+            self._functions[symbol] = DebugFunction(parameters, statements, info.variables)
         return self._functions.get(symbol)
 
     def _statements(self, start: int, end: int, info: FunctionInfo) -> Iterator[Statement]:

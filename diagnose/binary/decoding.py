@@ -14,6 +14,7 @@ class Wanted(NamedTuple):
     cubin: Cubin
     path: Path  # of a copy in a scratch folder
     functions: Sequence[FunctionFacts]
+    ptx_beside: Path | None = None  # holds the PTX from the cubin's fatbin
 
 
 def needs_listing(cubin: Cubin, functions: Sequence[FunctionFacts]) -> bool:
@@ -39,7 +40,7 @@ class Decoding:
             self.run = start_listing(wanted[0], options)
             return
         words: dict[bytes, None] = {}
-        for cubin, _, functions in wanted:
-            for facts in functions:
-                words |= dict.fromkeys(machine_code.of(cubin, facts).words())
+        for one in wanted:
+            for facts in one.functions:
+                words |= dict.fromkeys(machine_code.of(one.cubin, facts).words())
         self.run = WordDisassembly(words, self.arch, wanted[0].path.parent, options)

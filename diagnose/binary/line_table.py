@@ -84,9 +84,9 @@ class _Header(NamedTuple):
 
 
 class LineTable:
-    def __init__(self, cubin: Cubin) -> None:
+    def __init__(self, cubin: Cubin, section: str = ".debug_line") -> None:
         self._cubin = cubin
-        self._data = cubin.section(".debug_line").tobytes()
+        self._data = cubin.section(section).tobytes()
         self._header = functools.cache(self._read_header)
         self._units: list[int] = []
         at = 0
@@ -95,7 +95,7 @@ class LineTable:
             at += 4 + int.from_bytes(self._data[at : at + 4], "little")
         # A sequence of rows opens with its function's address, so the relocations are an index of them.
         self._sequences: dict[int, list[Relocation]] = defaultdict(list)
-        for relocation in cubin.relocations(".debug_line"):
+        for relocation in cubin.relocations(section):
             self._sequences[relocation.symbol.section].append(relocation)
 
     def positions(self, facts: FunctionFacts, addresses: Sequence[int]) -> list[Position]:
@@ -134,7 +134,7 @@ class LineTable:
             data.number()  # the file's time
             data.number()  # and its size
             files.append(file_name(f"{folders[folder - 1]}/{name}" if folder else name))
-        return _Header(address_step, line_base, line_range, operand_counts, files)
+        return _Header(address_step, line_base, line_range, operand_counts, files or [""])  # the PTX has no name
 
     def _sequence(self, start: int) -> Iterator[tuple[int, Position]]:
         header = self._header(self._units[bisect.bisect_right(self._units, start) - 1])

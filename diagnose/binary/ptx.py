@@ -8,6 +8,7 @@ from typing import NamedTuple
 _DEPOT = re.compile(r"\.align (\d+)\s+\.b8\s+__local_depot\d+\[(\d+)\]")
 _OBJECT_ADDRESS = re.compile(r"%SPL?, (\d+);")
 _CALL_PARAMETER = re.compile(r"\.b(\d+)\s+(?:param(\d+)|retval0)(?:\[(\d+)\])?;")
+_HEADING = re.compile(r"\.(entry|func)\b\s*(?:\([^)]*\))?\s*([\w$]+)[^{;]*\{")
 _BRACE = re.compile(r"[{}]")
 
 
@@ -69,13 +70,18 @@ def _dynamic_shared_arrays(module: str) -> list[str]:
     return re.findall(r"\.extern\s+\.shared[^;]*?([\w$]+)\s*\[\s*\]", module)
 
 
+@functools.lru_cache(maxsize=4)
+def _headings(text: str) -> dict[str, re.Match[str]]:
+    return {heading[2]: heading for heading in _HEADING.finditer(text)}
+
+
 def find_function(modules: list[str], symbol: str) -> PtxFunction | None:
-    head = re.compile(rf"\.(entry|func)\s*(?:\([^)]*\))?\s*{re.escape(symbol)}(?![\w$])[^{{;]*\{{")
     for text in modules:
-        if match := head.search(text):
+        if heading := _headings(text).get(symbol):
+            body = heading.end() - 1
             depth = 0
-            for brace in _BRACE.finditer(text, match.end() - 1):
+            for brace in _BRACE.finditer(text, body):
                 depth += 1 if brace[0] == "{" else -1
                 if not depth:
-                    return PtxFunction(text, match.start(), match.end() - 1, brace.end(), match[1] == "entry")
+                    return PtxFunction(text, heading.start(), body, brace.end(), heading[1] == "entry")
     return None

@@ -1,9 +1,12 @@
 """Which object of the depot a load or a store in PTX reaches."""
 
+import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
+from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.binary.line_table import LineTable
 from diagnose.binary.ptx import PtxFunction
 
 # Not `sub`: the distance between two addresses is no address.
@@ -13,18 +16,30 @@ _OBJECT = re.compile(r"%SPL?, (\d+)")
 _ACCESS = re.compile(r"\[(%\w+)")
 
 
-def objects_on_lines(function: PtxFunction, lines: Iterable[int]) -> dict[int, list[int]]:
-    """Return, for lines of the module's text, the depot offsets of the objects that their address may be in."""
-    body = function.text[function.body : function.end]
-    first = function.text.count("\n", 0, function.body) + 1
-    statements = body.split("\n")
-    reached = _objects_by_register(body)
-    found = {}
-    for line in lines:
-        access = _ACCESS.search(statements[line - first]) if 0 <= line - first < len(statements) else None
-        if access and reached[access[1]]:
-            found[line] = sorted(reached[access[1]])
-    return found
+class PtxAddresses:
+    """A `-lineinfo` cubin has a second line table, which leads from each instruction to its line of PTX."""
+
+    def __init__(self, cubin: Cubin) -> None:
+        self._cubin = cubin
+
+    @functools.cached_property
+    def _lines(self) -> LineTable:
+        return LineTable(self._cubin, ".nv_debug_line_sass")
+
+    def objects_reached(
+        self, function: PtxFunction, facts: FunctionFacts, addresses: Sequence[int]
+    ) -> dict[int, list[int]]:
+        """Return, by an instruction's address, the depot offsets of the objects that it may reach."""
+        body = function.text[function.body : function.end]
+        first_line = function.text.count("\n", 0, function.body) + 1
+        statements = dict(enumerate(body.split("\n"), first_line))
+        reached = _objects_by_register(body)
+        found = {}
+        for address, position in zip(addresses, self._lines.positions(facts, addresses), strict=True):
+            access = _ACCESS.search(statements.get(position[0][1], "")) if position else None
+            if access and reached[access[1]]:
+                found[address] = sorted(reached[access[1]])
+        return found
 
 
 def _objects_by_register(body: str) -> dict[str, set[int]]:

@@ -10,7 +10,7 @@ from diagnose.analysis.roles import StackAccess
 from diagnose.analysis.stack_use import StackUse
 from diagnose.causes.verdict import Verdict
 from diagnose.model import names
-from diagnose.model.evidence import Check, Evidence, Suspect
+from diagnose.model.evidence import Check, Evidence, Local, Suspect
 from diagnose.model.reasons.abi import DEBUG_BUILD, MATH_SLOW_PATH, PRINTF, UNUSED_FRAME
 from diagnose.source.source_map import SourceMap
 
@@ -116,7 +116,9 @@ def whole_function_verdicts(stack: StackUse) -> Iterator[Verdict]:
     frames = [routine for routine in stack.code.flow.routines if stack.code.frame_bytes(routine)]
     if stack.layout.accesses or frames:
         whole = FrameObject(frames[0], [range(stack.code.frame_bytes(frames[0]))]) if frames else None
-        yield Verdict(DEBUG_BUILD, stack.layout.accesses, 0, item=whole)
+        stated = [Local(one.name, one.type.name, one.type.size) for one in stack.code.context.variables]
+        largest_first = sorted(dict.fromkeys(stated), key=lambda local: -(local.bytes or 0))
+        yield Verdict(DEBUG_BUILD, stack.layout.accesses, 0, item=whole, evidence=Evidence(locals=largest_first))
 
 
 def unused_frames(stack: StackUse) -> Iterator[Verdict]:

@@ -1,24 +1,24 @@
 """From a verdict on instructions to a finding in the user's terms: line, variable, bytes and cost."""
 
-import os
 from collections import defaultdict
 from dataclasses import replace
 
 from diagnose.analysis import flow, objects, roles
 from diagnose.analysis.roles import StackAccess
 from diagnose.analysis.stack_use import StackUse
-from diagnose.causes import cost, instantiation
+from diagnose.causes import cost, filling, instantiation, sites
 from diagnose.causes.verdict import Verdict
 from diagnose.model import reasons
-from diagnose.model.evidence import Evidence, Location, Loop
+from diagnose.model.evidence import Evidence, Location, Loop, Site
 from diagnose.model.finding import Access, Finding, FrameRange
 from diagnose.source.source_map import SourceMap
 
 
 def finding(stack: StackUse, source: SourceMap, verdict: Verdict) -> Finding:
     estimate = cost.estimate(stack, verdict)
-    evidence = _evidence(stack, source, verdict, estimate)
-    location = location_of(source, verdict)
+    places = sites.of(stack, source, verdict)
+    location = _location(source, verdict, places)
+    evidence = _about_object(stack, source, verdict, _evidence(stack, source, verdict, estimate))
     if configuring := instantiation.configuring_line(stack.code, source, location):
         evidence = replace(evidence, in_library=location)
         location = configuring
@@ -27,8 +27,9 @@ def finding(stack: StackUse, source: SourceMap, verdict: Verdict) -> Finding:
     return Finding(
         cause=reason.cause,
         reason=reason.name,
-        variable=verdict.variable.name if verdict.variable else None,
+        variable=evidence.variables[0] if evidence.declaration else None,
         location=location,
+        sites=places,
         bytes=sum(part.end - part.start for part in ranges),
         frame_ranges=ranges,
         cost=estimate.cost,
@@ -40,19 +41,17 @@ def finding(stack: StackUse, source: SourceMap, verdict: Verdict) -> Finding:
     )
 
 
-def location_of(source: SourceMap, verdict: Verdict) -> Location | None:
-    """Return the line to change: where the variable is used, else the line of the blamed instruction."""
+def _location(source: SourceMap, verdict: Verdict, places: list[Site]) -> Location | None:
+    """Return the line to change: the first place that pins the object, else the line of the blamed instruction."""
     if verdict.culprit and verdict.culprit.location:
         return verdict.culprit.location
-    own = source.location(verdict.blamed)
     variable = verdict.variable
-    if variable is None:
-        return own
-    if verdict.blames_declaration:
+    if variable and verdict.blames_declaration and not source.is_library(variable.declaration.file):
         return variable.declaration
-    if own and source.is_library(os.path.abspath(variable.use.file)):
-        return own
-    return variable.use
+    if places:
+        first = places[0]
+        return Location(first.file, first.line, first.column, first.end_column, first.text)
+    return source.location(verdict.blamed)
 
 
 def described_loop(stack: StackUse, source: SourceMap, loop: flow.Loop) -> Loop:
@@ -66,7 +65,6 @@ def described_loop(stack: StackUse, source: SourceMap, loop: flow.Loop) -> Loop:
 
 
 def _evidence(stack: StackUse, source: SourceMap, verdict: Verdict, estimate: cost.Estimate) -> Evidence:
-    variable = verdict.variable
     loop = verdict.evidence.loop
     if loop is None and estimate.hottest_loop:
         loop = described_loop(stack, source, estimate.hottest_loop)
@@ -75,12 +73,37 @@ def _evidence(stack: StackUse, source: SourceMap, verdict: Verdict, estimate: co
         address=stack.code.section.addresses[verdict.blamed],
         instruction=stack.code.operations[verdict.blamed].compact_text,
         inline_chain=[] if verdict.culprit else source.inline_chain(verdict.blamed),
-        variables=[candidate.name for candidate in verdict.variables],
-        declaration=variable.declaration if variable else None,
-        is_volatile=variable is not None and variable.is_volatile,
-        indexed_in=variable.indexed_in if variable else None,
         loop=loop,
         cold=estimate.cold,
+    )
+
+
+def _about_object(stack: StackUse, source: SourceMap, verdict: Verdict, evidence: Evidence) -> Evidence:
+    item, variable = verdict.item, verdict.variable
+    if item is None or verdict.reason.cause not in ("array", "call"):
+        return evidence
+    zeroing = filling.dominant_zeroing(stack, item)
+    evidence = replace(
+        evidence,
+        may_be_several=variable is None and not item.is_stated and verdict.reason.cause == "array",
+        zeroed_at=source.location(zeroing.at) if zeroing else None,
+        indexed_in=source.accessor_around(verdict.blamed) if evidence.origins else None,
+    )
+    if variable is None:
+        return evidence
+    evidence = replace(
+        evidence,
+        type=variable.type.name or None,
+        declared_bytes=variable.type.size,
+        is_volatile=variable.type.is_volatile,
+    )
+    if source.is_library(variable.declaration.file):
+        return replace(evidence, library_variable=variable.name)
+    return replace(
+        evidence,
+        variables=[one.name for one in verdict.variables if not source.is_library(one.declaration.file)],
+        declaration=variable.declaration,
+        member=f"{variable.name}.{variable.member}" if variable.member else None,
     )
 
 
@@ -102,7 +125,10 @@ def _access(stack: StackUse, source: SourceMap, access: StackAccess) -> Access:
 def _ranges(stack: StackUse, verdict: Verdict) -> list[FrameRange]:
     code = stack.code
     if verdict.item:
-        return [FrameRange(code.name_of(verdict.item.frame), start, end) for start, end in verdict.item.ranges]
+        frame, spans = code.name_of(verdict.item.frame), verdict.item.spans
+        if verdict.item.is_stated and len(verdict.variables) == len(spans) == 1:  # the rest is padding
+            spans = [spans[0][: verdict.variables[0].type.size]]
+        return [FrameRange(frame, *pair) for pair in objects.joined([(span.start, span.stop) for span in spans])]
     by_frame: dict[int, set[tuple[int, int]]] = defaultdict(set)
     for access in verdict.accesses:
         if access.direct and access.at in stack.layout.roles:

@@ -1,20 +1,21 @@
 """What a call that was not inlined needs: saved registers, arguments on the stack, objects passed by address."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from diagnose.analysis import calling, objects
 from diagnose.analysis.flow import Call, Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
 from diagnose.analysis.stack_use import StackUse
-from diagnose.causes import arrays
+from diagnose.causes import filling
 from diagnose.causes.verdict import Verdict
 from diagnose.model import names
 from diagnose.model.evidence import Evidence
 from diagnose.model.reasons.array import PARAMETER_COPY
 from diagnose.model.reasons.call import ADDRESS_ESCAPES, RECURSION, SAVED_REGISTERS, STACK_ARGUMENTS
 from diagnose.model.reasons.record import Reason
+from diagnose.source.language import Variable
 from diagnose.source.source_map import SourceMap
 
 
@@ -70,7 +71,9 @@ def callee_verdicts(
         yield Verdict(reason, some, blamed, evidence=_about_routine(stack, source, routine))
 
 
-def object_verdict(stack: StackUse, source: SourceMap, item: FrameObject) -> Verdict | None:
+def object_verdict(
+    stack: StackUse, source: SourceMap, item: FrameObject, variables: Sequence[Variable]
+) -> Verdict | None:
     """Return a finding if a call is why this object is in memory."""
     flow = stack.code.flow
     # A printf buffer can share bytes with an array whose life has ended; it is not why the array is there.
@@ -86,16 +89,15 @@ def object_verdict(stack: StackUse, source: SourceMap, item: FrameObject) -> Ver
             and item.ranges[0][0] == 0
             and not _is_reloaded(stack, item)
         ):
-            return _stack_arguments(stack, source, item, min(passing))
+            return _stack_arguments(stack, source, item, min(passing), variables)
     if passing:
         call = min(passing, key=lambda at: (names.is_helper(stack.code.callee(at)), at))
-        reason = PARAMETER_COPY if arrays.filling(stack, item) == "parameter" else ADDRESS_ESCAPES
-        variables = source.variables([call], "passed", item)
+        reason = PARAMETER_COPY if filling.of(stack, item, variables) == "parameter" else ADDRESS_ESCAPES
         return Verdict(
             reason, item.accesses, call, item=item, variables=variables, evidence=_about_call(stack, source, call)
         )
     outgoing = objects.outgoing_call(stack.code, item)
-    return None if outgoing is None else _stack_arguments(stack, source, item, outgoing)
+    return None if outgoing is None else _stack_arguments(stack, source, item, outgoing, variables)
 
 
 def _is_reloaded(stack: StackUse, item: FrameObject) -> bool:
@@ -103,8 +105,9 @@ def _is_reloaded(stack: StackUse, item: FrameObject) -> bool:
     return any(own) and not all(own)
 
 
-def _stack_arguments(stack: StackUse, source: SourceMap, item: FrameObject, call: int) -> Verdict:
-    variables = [variable for variable in source.variables([call], "passed", item) if not variable.is_scalar]
+def _stack_arguments(
+    stack: StackUse, source: SourceMap, item: FrameObject, call: int, variables: Sequence[Variable]
+) -> Verdict:
     return Verdict(
         STACK_ARGUMENTS, item.accesses, call, item=item, variables=variables, evidence=_about_call(stack, source, call)
     )

@@ -12,4 +12,4 @@ def added(stack: StackUse, source: SourceMap, verdict: Verdict) -> Verdict:
     item = verdict.item
     if item is None or verdict.reason.cause != "call" or not item.indexed:
         return verdict
-    return replace(verdict, also=[*verdict.also, arrays.verdict(stack, source, item).reason])
+    return replace(verdict, also=[*verdict.also, arrays.verdict(stack, source, item, verdict.variables).reason])

@@ -22,4 +22,9 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
             others[-1].absorb(item)
         else:
             others.append(item)
-    return found + [calls.object_verdict(stack, source, item) or arrays.verdict(stack, source, item) for item in others]
+    names = source.names_of(others)
+    for item in others:
+        variables = names.get(item, [])
+        verdict = calls.object_verdict(stack, source, item, variables)
+        found.append(verdict or arrays.verdict(stack, source, item, variables))
+    return found

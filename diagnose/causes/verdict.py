@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
 from diagnose.model.evidence import Evidence, Suspect
-from diagnose.model.reasons.array import POINTER_SELECT
 from diagnose.model.reasons.record import Reason
 from diagnose.model.trial import Trial
 from diagnose.source.language import Variable
@@ -18,7 +17,7 @@ class Verdict:
     accesses: Sequence[StackAccess]
     blamed: int  # the index of an instruction
     item: FrameObject | None = None
-    variables: Sequence[Variable] = ()  # what the object can be
+    variables: Sequence[Variable] = ()  # several, where a pointer chooses among them
     evidence: Evidence = field(default_factory=Evidence)
     is_divergent: bool = False  # the lanes of a warp may use different indices
     blames_declaration: bool = False
@@ -28,11 +27,4 @@ class Verdict:
 
     @property
     def variable(self) -> Variable | None:
-        """Several equally likely names are listed, not chosen among, unless the object has room for them all."""
-        if not self.variables:
-            return None
-        size = self.item.size if self.item else 0
-        holds_all = sum(variable.size or size for variable in self.variables) <= size
-        if len(self.variables) == 1 or holds_all or self.reason is POINTER_SELECT:
-            return self.variables[0]
-        return None
+        return self.variables[0] if self.variables else None

@@ -81,6 +81,12 @@ def add_input_options(parser: Parser) -> None:
         metavar="DIR",
         help="where sources are if they moved since the build",
     )
+    add(
+        "--library",
+        action="append",
+        metavar="PATTERN",
+        help="files or a folder that are not yours to change; after `!`, ones that are",
+    )
     add("--nvdisasm", default="", metavar="PATH", help="the nvdisasm to use; sm_70 needs version 12")
     add("--ptxas", default="", metavar="PATH", help="the ptxas for trials (default: the one that built the code)")
     add("-j", "--jobs", type=positive, metavar="N", help="processes to use (default: every core)")
@@ -114,6 +120,7 @@ def options_from(arguments: argparse.Namespace, folder: Path | None = None) -> O
         compiler_flags=(*flags, *arguments.compiler_flags),
         compile_commands=arguments.compile_commands,
         source_roots=tuple(arguments.source_root or ()),
+        libraries=tuple(arguments.library or ()),
         nvdisasm=arguments.nvdisasm,
         ptxas=arguments.ptxas,
         cache=not arguments.no_cache,

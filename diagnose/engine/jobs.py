@@ -10,6 +10,7 @@ from diagnose.cache.witness import Seen
 from diagnose.model import names
 from diagnose.model.options import Options
 from diagnose.model.report import Function
+from diagnose.toolchain.build import Build
 
 if TYPE_CHECKING:
     from diagnose.analysis.loading import Loaded
@@ -25,6 +26,8 @@ class Job(NamedTuple):
     source_text: str = ""
     arch: str = ""
     needs_listing: bool = False  # its bare words would not tell enough
+    build: Build | None = None  # when the cubin was compiled here
+    ptx_beside: Path | None = None
 
     @property
     def instructions(self) -> int:

@@ -19,6 +19,7 @@ from diagnose.model.reasons.abi import UNUSED_FRAME
 from diagnose.model.report import Function
 from diagnose.source.sources import Sources
 from diagnose.toolchain import architectures
+from diagnose.toolchain.debug_build import DebugBuild
 
 
 def of_cubins(batch: Sequence[Job], decoding: Decoding) -> Iterator[Part]:
@@ -63,7 +64,11 @@ def _listed_part(job: Job, loaded: list[Loaded]) -> Part:
 def _part(
     job: Job, loaded: Iterable[Loaded], trials: SuspectTrials | None, problems: list[str], *, has_line_info: bool
 ) -> Part:
-    sources = Sources(job.options.source_roots, job.main_source, job.source_text, job.built_at)
+    options = job.options
+    build = DebugBuild(job.build, job.path.with_suffix(".debug"), options.timeout) if job.build else None
+    sources = Sources(
+        options.source_roots, job.main_source, job.source_text, job.built_at, libraries=options.libraries, build=build
+    )
     functions: list[Function] = []
     unparsed: list[str] = []
     kept: list[Loaded] = []

@@ -120,6 +120,8 @@ class Planner:
         job = job._replace(
             keeps_code=self._options.shows_code and self._kept <= _MOST_KEPT,
             needs_listing=decoding.needs_listing(cubin, wanted),
+            build=unit.build,
+            ptx_beside=None if cubin.has_line_info else _ptx_beside(unit, path.with_suffix(".ptx")),
         )
         waiting = len(wanted)
 
@@ -128,7 +130,8 @@ class Planner:
             draft.parts += parts
             waiting -= len(piece.functions or ())
             if not waiting:
-                path.unlink()
+                for kept in self._scratch.glob(f"{path.stem}.*"):
+                    kept.unlink()
             self._advance(len(piece.functions or ()) / len(wanted))
 
         return Task(job, done)
@@ -148,3 +151,13 @@ class Planner:
             self._advance(1)
 
         return Task(Job(path, None, self._options, keeps_code=True), done)
+
+
+def _ptx_beside(unit: Unit, path: Path) -> Path | None:
+    if unit.ptx_beside is None:
+        return None
+    try:
+        path.write_text(unit.ptx_beside(), encoding="utf-8")
+    except DiagnoseError:
+        return None  # the cubin can still be read without it
+    return path

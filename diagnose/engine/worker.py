@@ -29,4 +29,4 @@ def run(batch: Sequence[Job]) -> list[list[Part]]:
 
 def _wanted(job: Job) -> Wanted:
     with job.path.open("rb") as file:
-        return Wanted(Cubin(mapped(file)), job.path, job.functions or ())
+        return Wanted(Cubin(mapped(file)), job.path, job.functions or (), job.ptx_beside)

@@ -46,6 +46,13 @@ class Site(Location):
 
 
 @dataclass(frozen=True)
+class Local:
+    name: str
+    type: str
+    bytes: int | None
+
+
+@dataclass(frozen=True)
 class Loop:
     address: int
     depth: int
@@ -95,8 +102,10 @@ class Evidence:
     variables: Sequence[str] = field(default_factory=list)
     declaration: Location | None = None
     type: str | None = None  # of the variable
+    declared_bytes: int | None = None  # of the variable; a finding may hold others too, or only a part of it
     member: str | None = None  # the part of it that is indexed, as in `state.history`
     library_variable: str | None = None  # its name, when it is a library's local and so not the user's
+    locals: Sequence[Local] = field(default_factory=list)  # in the frame of a `-G` build, the largest first
     may_be_several: bool = False  # no PTX states its bounds, so neighbouring objects may be in it
     zeroed_at: Location | None = None  # where it is set to zero, when that is most of its traffic
     is_volatile: bool = False

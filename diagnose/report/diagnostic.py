@@ -18,6 +18,7 @@ from diagnose.report import frame_map, groups, speech, summary, wording
 _DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context anyway
 _LONGEST_INSTRUCTION = 100
 _MOST_DIFF_LINES = 16
+_MOST_SITES = 5  # a note lists the lines of the rest
 
 
 class Label(NamedTuple):
@@ -85,7 +86,9 @@ def related(finding: Finding) -> list[Label]:
     evidence = finding.evidence
     labels = []
     if evidence.declaration:
-        labels.append(Label(evidence.declaration, f"{finding.bytes} B, frame {frame_map.ranges(finding.frame_ranges)}"))
+        facts = [evidence.type, wording.size_of(finding), f"frame {frame_map.ranges(finding.frame_ranges)}"]
+        labels.append(Label(evidence.declaration, ", ".join(fact for fact in facts if fact)))
+    labels += [Label(site, wording.site_label(site)) for site in finding.sites[1:_MOST_SITES]]
     if evidence.pressure and evidence.pressure.set_at:
         labels.append(Label(evidence.pressure.set_at, f"allows {evidence.pressure.limit} registers a thread"))
     if evidence.pressure and evidence.pressure.unrolled_loop:

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from diagnose.model.evidence import Coldness, Evidence, Limiter, LiveValues, Location, Loop, Origin, Pressure
+from diagnose.model.evidence import Coldness, Evidence, Limiter, LiveValues, Location, Loop, Origin, Pressure, Site
 from diagnose.model.finding import Finding
 from diagnose.model.phrases import count, listed, plural
-from diagnose.model.reasons.call import RECURSION
+from diagnose.model.reasons.array import ADDRESS_STORED, LOOP_NOT_UNROLLED, POINTER_SELECT
+from diagnose.model.reasons.call import ADDRESS_ESCAPES, RECURSION
 from diagnose.model.reasons.record import Shows, When
 from diagnose.model.reasons.spill import COMPILER_CHOICE
 from diagnose.model.report import Function, Report
@@ -33,6 +34,13 @@ _ORIGINS: dict[Origin, str] = {
     "loop-counter": "a loop counter",
     "choice": "a choice among constants",
 }
+_SITES = {
+    LOOP_NOT_UNROLLED.name: "also indexed here, by the counter of a rolled loop",
+    POINTER_SELECT.name: "its address is also chosen here",
+    ADDRESS_STORED.name: "its address is also stored here",
+    ADDRESS_ESCAPES.name: "its address is also passed here",
+}
+_MOST_LISTED = 8
 _LABELS = {
     Shows.CHOICE: "the address is chosen at run time",
     Shows.STORED_ADDRESS: "its address is stored here",
@@ -100,13 +108,15 @@ def title(finding: Finding) -> str:
 
 
 def subject_of(finding: Finding) -> str:
-    candidates = [f"`{name}`" for name in finding.evidence.variables]
-    if finding.variable and len(candidates) > 1:
-        return f"`{finding.variable}` (like {listed(candidates[1:])})"
+    evidence = finding.evidence
+    if others := [f"`{name}`" for name in evidence.variables[1:]]:
+        return f"`{finding.variable}` (like {listed(others)})"
     if finding.variable:
         return f"`{finding.variable}`"
+    if evidence.library_variable:
+        return f"a library's local of {finding.bytes} B"
     thing = "array" if finding.record.evidence is Shows.INDEX else "object"
-    return listed(candidates, "or") if candidates else f"an {thing} of {finding.bytes} B"
+    return f"an {thing} of {finding.bytes} B"
 
 
 def _holds(circumstance: When, finding: Finding) -> bool:
@@ -220,6 +230,7 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
         yield f"measured: {finding.executed:,} warp-level executions and {stalls}"
     if evidence.origins and not (finding.location and finding.location.text):
         yield label(finding)
+    yield from _object_notes(finding)
     if evidence.pressure:
         yield from _pressure_notes(function, finding, evidence.pressure)
     if finding.cause == "spill" and not any(trial.values.without and trial.after for trial in finding.trials):
@@ -233,6 +244,45 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
         yield "no tool can size this stack; past `cudaLimitStackSize` (1 KB a thread by default) the kernel faults"
     if evidence.cold and finding.harmless:
         yield f"ignore this: {_COLD[evidence.cold]}"
+
+
+def _object_notes(finding: Finding) -> Iterator[str]:
+    evidence = finding.evidence
+    if evidence.member:
+        whole = f"all {finding.bytes} B of `{finding.variable}` are in local memory because"
+        is_whole = finding.bytes >= (evidence.declared_bytes or 0)
+        yield f"{whole} `{evidence.member}` is indexed" if is_whole else f"only `{evidence.member}` is in local memory"
+    if evidence.library_variable:
+        yield f"the library calls it `{evidence.library_variable}`"
+    if evidence.locals:
+        largest = [f"`{local.name}` ({local.type}, {local.bytes} B)" for local in evidence.locals]
+        yield f"the frame holds {_first_few(largest)}"
+    if evidence.may_be_several:
+        yield "there is no PTX to state its bounds, so this range may hold several objects"
+    if len(finding.sites) > 1:
+        lines = list(dict.fromkeys(place(site, finding) for site in finding.sites))
+        yield f"it stays in memory until all {len(finding.sites)} places are changed: {_first_few(lines)}"
+    if evidence.zeroed_at:
+        yield f"most of this traffic only sets it to zero, at {place(evidence.zeroed_at, finding)}"
+
+
+def _first_few(items: list[str]) -> str:
+    if len(items) <= _MOST_LISTED:
+        return listed(items)
+    return listed([*items[:_MOST_LISTED], f"{len(items) - _MOST_LISTED} more"])
+
+
+def size_of(finding: Finding) -> str:
+    declared = finding.evidence.declared_bytes
+    if declared is None or declared == finding.bytes:
+        return f"{finding.bytes} B"
+    if declared < finding.bytes:
+        return f"{declared} B of these {finding.bytes}"
+    return f"{finding.bytes} B of its {declared}"
+
+
+def site_label(site: Site) -> str:
+    return _SITES.get(site.reason, "also indexed here")
 
 
 def holders(groups: Sequence[LiveValues], home: Location | None) -> str:

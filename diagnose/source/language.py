@@ -1,11 +1,12 @@
 """The one interface to a kernel language. As they stand, these classes are the language that we know nothing of."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.model import terms
+from diagnose.model.data_type import DataType
 from diagnose.model.evidence import Limiter, Location
 from diagnose.model.finding import Finding
 from diagnose.model.reasons.array import LOOP_NOT_UNROLLED
@@ -25,13 +26,13 @@ _NO_CODE = re.compile(r"\s*(//.*|/\*(?:(?!\*/).)*(\*/\s*)?|#\s*(pragma|include|i
 class Variable(NamedTuple):
     name: str
     declaration: Location
-    use: Location  # where the inline chain names it
-    size: int | None
-    is_scalar: bool = False
-    is_volatile: bool = False
-    by_counter: bool = False  # its index there holds nothing but the counters of `for` loops
-    is_addressed: bool = False  # by `&` where it is used
-    indexed_in: str | None = None  # the function that the access is in, when that is not the variable's own
+    use: Location  # the expression that was looked at
+    type: DataType
+    is_parameter: bool = False
+    is_plain_value: bool = False  # a number, whose address is not taken there
+    member: str | None = None  # the part that is indexed
+    used_on: frozenset[Position] = frozenset()  # as debug info has it
+    indexed_on: frozenset[Position] = frozenset()
 
 
 class SourceLoop(NamedTuple):
@@ -44,13 +45,7 @@ class VariableFinder:
     """Names the variables behind some lines, following them from file to file."""
 
     def on(self, position: Position, use: Use) -> list[Variable]:
-        """Return every variable that an inline chain uses in this way."""
-        return []
-
-    def best(
-        self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int, by_counter: bool
-    ) -> list[Variable]:
-        """Return the variables that the key lines name, keeping those that the other lines and the size favour."""
+        """Return the variables, its own or its callers', that the first line of a chain uses in this way."""
         return []
 
 
@@ -90,6 +85,10 @@ class Outline:
     def source_loops(self, line: int) -> list[SourceLoop]:
         """Return the loops that hold a line, outermost first."""
         return []
+
+    def accessor_at(self, line: int) -> str | None:
+        """Return the name of the function around a line, if that is its only statement."""
+        return None
 
     def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
         """Return what sets this register limit for the kernel whose code opens at line `opening`."""

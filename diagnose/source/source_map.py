@@ -1,18 +1,16 @@
 """From the instructions of one function to the user's lines and variables, whatever the language."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.objects import FrameObject
 from diagnose.model import names
 from diagnose.model.evidence import Limiter, Location
 from diagnose.sass.listing import Position
-from diagnose.source import languages, line_records, staleness
+from diagnose.source import debug_names, languages, line_records, object_names, staleness
 from diagnose.source.language import Outline, SourceLoop, Use, Variable, VariableFinder
 from diagnose.source.sources import Sources, is_toolkit_header
-
-_MOST_LINES = 24  # that are searched for a variable's name
 
 
 class SourceMap:
@@ -36,8 +34,9 @@ class SourceMap:
     def users_line(self, index: int) -> tuple[str, int] | None:
         """Walk an inline chain out of library headers. A kernel that is all library leaves only the toolkit's."""
         position = self._code.position(index) if self.has_lines else ()
-        if not position:
-            return None
+        return self._users_place(position) if position else None
+
+    def _users_place(self, position: Position) -> tuple[str, int]:
         if position not in self._users:
             own = (place for place in position if not self.is_library(place[0]))
             outside_toolkit = (place for place in position if not is_toolkit_header(place[0]))
@@ -98,23 +97,48 @@ class SourceMap:
         span = outline.limit_of(limiter, line) if outline else None
         return self.sources.location_of(recorded, span) if span else None
 
-    def variables(
-        self, keys: Iterable[int], use: Use, item: FrameObject, *, by_counter: bool = False
-    ) -> list[Variable]:
-        """Return what the object can be, going by how the instructions `keys` use it."""
-        if not self.has_lines:
-            return []
-        others = self._positions(access.at for access in item.accesses)
-        return self._finder.best(self._positions(keys), use, others, item.size, by_counter)
+    def names_of(self, items: Sequence[FrameObject]) -> dict[FrameObject, list[Variable]]:
+        return object_names.of(self._code, self.sources, self._finder, items) if self.has_lines and items else {}
 
-    def only_variable_indexed_by(self, index: int) -> Location | None:
-        position = self._code.position(index)
-        named = {variable.declaration for variable in self._finder.on(position, "indexed")} if position else set()
-        return named.pop() if len(named) == 1 else None
+    def use_at(self, position: Position, use: Use, variables: Sequence[Variable]) -> Location:
+        """Return the user's expression that uses one of these variables, or else its whole line."""
+        position = position[position.index(self._users_place(position)) :]
+        while use == "indexed" and self._accessor(position):
+            position = position[1:]
+        wanted = {variable.declaration for variable in variables}
+        # The optimiser can sink a choice into the function that is given its result.
+        searches = [(position[start:], use) for start in range(len(position) if use == "chosen" else 1)]
+        for where, way in [*searches, (position, "chosen")] if wanted else ():
+            for found in self._finder.on(where, way):
+                if found.declaration in wanted:
+                    return found.use
+        if use == "indexed" and (later := self._hoisted_from(position, variables)):
+            return self.use_at(later, use, variables)
+        return self.sources.location(*position[0])
 
-    def _positions(self, indices: Iterable[int]) -> list[Position]:
-        distinct = dict.fromkeys(map(self._code.position, indices))
-        return [position for position in distinct if position][:_MOST_LINES]
+    def _hoisted_from(self, position: Position, variables: Sequence[Variable]) -> Position | None:
+        """A load that is moved out of a loop loses its line, and takes that of the code before the loop."""
+        if len(variables) != 1 or debug_names.normal(position) in variables[0].used_on:
+            return None
+        variable = variables[0]
+        (file, line), callers = position[0], position[1:]
+        nearby = {other for other in set(self._code.section.positions) if other[1:] == callers and other}
+        for later in sorted(other for other in nearby if other[0][0] == file and other[0][1] > line):
+            if debug_names.normal(later) in variable.indexed_on:
+                return later
+            if any(found.declaration == variable.declaration for found in self._finder.on(later, "indexed")):
+                return later
+        return None
+
+    def accessor_around(self, index: int) -> str | None:
+        return self._accessor(self._code.position(index))
+
+    def _accessor(self, position: Position) -> str | None:
+        """A function such as `operator[]` only passes its caller's index on."""
+        if len(position) < 2 or self.is_library(position[0][0]) or self.is_library(position[1][0]):
+            return None
+        outline = self._outline(position[0][0])
+        return outline.accessor_at(position[0][1]) if outline else None
 
     def _outline(self, recorded: str) -> Outline | None:
         file = self.sources.file(recorded)

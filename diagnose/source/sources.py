@@ -1,24 +1,24 @@
 """The source files that line info names: where they are now, whose they are, and whether they still match."""
 
+import functools
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from diagnose.binary.debug_ptx import DebugPtx
 from diagnose.model.evidence import Location
 from diagnose.source import files
 from diagnose.source.files import SourceFile, Span
+from diagnose.source.ownership import Ownership
+from diagnose.toolchain.debug_build import DebugBuild
 
-_LIBRARY = re.compile(
-    r"/(site|dist)-packages/|^/usr/(local/)?(include|lib)/|/cuda[-\d.]*/(bin/\.\./)?(include|targets)/"
-    r"|/targets/[^/]+/include/|/(third_party|3rdparty|_deps|extern|external)/"
-    r"|/(include|cccl|cub|thrust|libcudacxx)/(cub|thrust|cuda|cutlass|cute|cooperative_groups|crt)/"
-)
 _TOOLKIT_HEADER = re.compile(r"/include/(crt/)?[^/]+$|/cuda/std/")
 _TEXT_NAME = "<source>"
 
 
 def is_library_path(path: str) -> bool:
-    return bool(_LIBRARY.search(path))
+    return Ownership(None).is_library(path)
 
 
 def is_toolkit_header(path: str) -> bool:
@@ -35,11 +35,20 @@ class Sources:
     """The sources of one module."""
 
     def __init__(
-        self, roots: tuple[Path, ...], main: Path | None = None, text: str = "", built_at: float | None = None
+        self,
+        roots: tuple[Path, ...],
+        main: Path | None = None,
+        text: str = "",
+        built_at: float | None = None,
+        *,
+        libraries: Sequence[str] = (),
+        build: DebugBuild | None = None,
     ) -> None:
         self._roots = roots
         self.main = main
         self._text = text
+        self._debug_build = build
+        self._ownership = Ownership(main, libraries, build.build.system_folders if build else ())
         self.built_at = built_at
         self._files: dict[str, SourceFile | None] = {}
         self._shown: dict[str, str] = {}
@@ -51,7 +60,7 @@ class Sources:
         if recorded not in self._files:
             self._files[recorded] = found = self._find(recorded)
             self._shown[recorded] = shown_path(str(found.path) if found else recorded)
-            if not found and not self.is_library(recorded):
+            if not found and not self._ownership.is_library(recorded):
                 self.missing.add(recorded)
         return None if recorded in self.stale else self._files[recorded]
 
@@ -82,7 +91,13 @@ class Sources:
         return {self.shown(name) for name in self._files if (source := self.file(name)) and source.modified > moment}
 
     def is_library(self, recorded: str) -> bool:
-        return is_library_path(recorded) and Path(recorded) != self.main
+        return self._ownership.is_library(self.shown(recorded) if self._roots else recorded)
+
+    @functools.cached_property
+    def debug_ptx(self) -> DebugPtx | None:
+        """The main file compiled again with `-G`, if we know how it is built."""
+        text = self._debug_build.ptx() if self._debug_build else ""
+        return DebugPtx(text) if text else None
 
     def location(self, recorded: str, line: int) -> Location:
         source = self.file(recorded)

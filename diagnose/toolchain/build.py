@@ -1,6 +1,7 @@
 """How one source file is compiled, and to what."""
 
 import enum
+import itertools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,13 @@ class Build(NamedTuple):
     clang: str = ""
     virtual_arch: str = ""
     cache: bool = False  # reuse the output for as long as the preprocessed text stays the same
+
+    @property
+    def system_folders(self) -> list[Path]:
+        """The include folders that the build itself marks as not the project's."""
+        words = [part for flag in self.flags for part in flag.split("=", 1)]
+        pairs = itertools.pairwise(words)
+        return [self.directory / folder for option, folder in pairs if option in ("-isystem", "--system-include")]
 
     @property
     def compiled_as(self) -> str:

@@ -29,6 +29,8 @@ class DebugBuild(NamedTuple):
         return text.strip()
 
     def _compile(self) -> str:
+        if self.build.clang:  # lays its debug info out in another way
+            return ""
         before = ("", *self.build.flags)
         flags = [
             flag

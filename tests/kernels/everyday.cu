@@ -49,7 +49,7 @@ KERNEL lattice_on_one_line(const float* in, float* out, int directions, int widt
   int dx[9] = {0, 1, 0, -1, 0, 1, -1, -1, 1};
   int dy[9] = {0, 0, 1, 0, -1, 1, 1, -1, -1};
   float sum = 0;
-  for (int q = 0; q < directions; ++q) sum += in[threadIdx.x + dx[q] + width * dy[q]];  // expect: constant-table dx
+  for (int q = 0; q < directions; ++q) sum += in[threadIdx.x + dx[q] + width * dy[q]];  // expect: constant-table dx, constant-table dy
   out[threadIdx.x] = sum;
 }
 

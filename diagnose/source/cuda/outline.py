@@ -10,6 +10,7 @@ from diagnose.analysis.code import AnalysedCode
 from diagnose.model import names
 from diagnose.model.evidence import Limiter
 from diagnose.source.cuda import statements, syntax
+from diagnose.source.cuda.sizes import Types
 from diagnose.source.files import SourceFile, Span
 from diagnose.source.language import Outline, SourceLoop
 
@@ -30,6 +31,10 @@ class CudaOutline(Outline):
     def tree(self) -> syntax.Syntax:
         """For this package alone."""
         return syntax.Syntax(self.file.text)
+
+    @functools.cached_property
+    def types(self) -> Types:
+        return Types(self.tree, self.file.text)
 
     def span_of(self, node: Node) -> Span:
         """Return the part of a node that is on its first line."""
@@ -60,6 +65,12 @@ class CudaOutline(Outline):
     def _directives_above(self, line: int) -> Iterator[str]:
         while (text := self.file.line(line := line - 1)).lstrip().startswith("#"):
             yield text
+
+    def accessor_at(self, line: int) -> str | None:
+        function = self.tree.function_at(line)
+        body = function.child_by_field_name("body") if function else None
+        kinds = [child.type for child in body.named_children if child.type != "comment"] if body else []
+        return syntax.function_name(function) if kinds in (["return_statement"], ["expression_statement"]) else None
 
     def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
         if limiter not in _SPELLINGS:

@@ -1,7 +1,6 @@
 """One CUDA C++ file, parsed by tree-sitter: which functions, names and declarations stand on a line."""
 
 import functools
-import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,16 +8,19 @@ from typing import NamedTuple
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
-from diagnose.source.cuda import constants
-
 _DIRECTIVE = re.compile(rb"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?![\w(])[ \t]*(.*?)[ \t]*(?://.*)?$", re.MULTILINE)
 _QUALIFIER = re.compile(r"(?:\s*(?:__\w+__|static|inline))*")
 _QUALIFIER_MACRO = rb"[A-Z][A-Z\d_]*(?:DEVICE|INLINE|GLOBAL|UNROLL)\b(?!\s*[(;,)=])|__grid_constant__"
+_LAMBDA_SPACE = re.compile(rb"(?<=\])(?:[ \t]*__(?:host|device)__)+")
+# A parameter whose type a macro makes. Taking it for a reference leads on to the caller's variable.
+_MACRO_TYPE = re.compile(rb"\b[A-Z][A-Z\d_]*\((\w+)\)(?= \w+[,)])")
 _FUNCTIONS = ("function_definition", "lambda_expression")
 _DECLARATIONS = ("declaration", "parameter_declaration", "optional_parameter_declaration", "for_range_loop")
 _SCOPES = ("compound_statement", "for_statement", "for_range_loop", *_FUNCTIONS)
-_SIZES = {"char": 1, "bool": 1, "short": 2, "half": 2, "bfloat16": 2, "int": 4, "float": 4, "double": 8, "long": 8}
+_STATEMENTS = ("expression_statement", "declaration", "return_statement", "condition_clause")
+_NAMES = ("identifier", "field_identifier")
+_SCALAR_NAME = re.compile(r"(std::)?(u?int\d+_t|size_t|uint|half|__half)")
 
 
 class Declaration(NamedTuple):
@@ -28,6 +30,19 @@ class Declaration(NamedTuple):
     is_alias: bool  # a pointer or a reference
     extents: list[Node | None]  # of an array
     value: Node | None
+    holds_pointers: bool  # it is one, or an array of them
+
+    @property
+    def is_reference(self) -> bool:
+        return self.is_alias and not self.holds_pointers
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether its type is a bare name that a template may have made a pointer."""
+        kind = self.statement.child_by_field_name("type")
+        templates = (outer for outer in ancestors(self.statement) if outer.type == "template_declaration")
+        headings = " ".join(text_of(template.child_by_field_name("parameters")) for template in templates)
+        return text_of(kind) in ("auto", *re.findall(r"\w+", headings))
 
     @property
     def specifiers(self) -> str:
@@ -37,7 +52,9 @@ class Declaration(NamedTuple):
     @property
     def is_scalar(self) -> bool:
         kind = self.statement.child_by_field_name("type")
-        return not self.extents and kind is not None and kind.type in ("primitive_type", "sized_type_specifier")
+        if self.extents or kind is None:
+            return False
+        return kind.type in ("primitive_type", "sized_type_specifier") or bool(_SCALAR_NAME.fullmatch(text_of(kind)))
 
 
 def text_of(node: Node | None) -> str:
@@ -83,23 +100,45 @@ def last_name(node: Node | None) -> str:
     return text_of(node)
 
 
-def _declarations_in(statement: Node) -> Iterator[Declaration]:
+def is_run_time_access(node: Node) -> bool:
+    """Say whether a node is `*p`, or a subscript that is not all literals."""
+    if node.type == "pointer_expression":
+        return text_of(node).startswith("*")
+    indices = node.child_by_field_name("indices") if node.type == "subscript_expression" else None
+    return indices is not None and any(inner.type == "identifier" for inner in descendants(indices))
+
+
+@functools.lru_cache(maxsize=64)
+def assignments_in(function: Node) -> list[Node]:
+    return [node for node in descendants(function) if node.type == "assignment_expression"]
+
+
+def declarations_in(statement: Node) -> Iterator[Declaration]:
+    is_parameter = "parameter" in statement.type
     for declarator in statement.children_by_field_name("declarator"):
         node: Node | None = declarator
-        is_alias, extents, value = False, [], declarator.child_by_field_name("value")
-        while node and node.type != "identifier":
+        is_alias = holds_pointers = False
+        extents = []
+        value = declarator.child_by_field_name("value") or statement.child_by_field_name("right")
+        while node and node.type not in _NAMES:
             if node.type == "array_declarator":
                 is_alias = False  # the innermost declarator decides: `float* rows[4]` is an array
                 extents.append(node.child_by_field_name("size"))
             elif node.type in ("pointer_declarator", "reference_declarator"):
                 is_alias = True
+                holds_pointers = node.type == "pointer_declarator"
+            elif node.type == "function_declarator" and statement.type == "field_declaration":
+                return  # a method
+            elif node.type == "function_declarator":  # `Span view(data)` reads like the heading of a function
+                value = node.child_by_field_name("parameters")
             node = node.child_by_field_name("declarator") or (node.named_children[-1] if node.named_children else None)
         if node:
-            is_parameter = "parameter" in statement.type
-            value = value or statement.child_by_field_name("right")
-            yield Declaration(
-                node, statement, is_parameter, is_alias or (is_parameter and bool(extents)), extents, value
-            )
+            is_alias = is_alias or (is_parameter and bool(extents))
+            yield Declaration(node, statement, is_parameter, is_alias, extents, value, holds_pointers)
+
+
+def _blank(match: re.Match[bytes]) -> bytes:
+    return b" " * len(match[0])
 
 
 class Syntax:
@@ -110,6 +149,7 @@ class Syntax:
         code = text.encode() if is_masked else self._masked()
         self.root = Parser(Language(tree_sitter_cuda.language())).parse(code).root_node
         self._on_line: dict[int, list[Node]] = {}
+        self._in_statement: dict[int, list[Node]] = {}
         self._declared: dict[int, list[Declaration]] = {}
 
     def _masked(self) -> bytes:
@@ -117,13 +157,28 @@ class Syntax:
         qualifiers = {name.encode() for name, body in self.defines if _QUALIFIER.fullmatch(body)}
         macros = re.compile(rb"\b(?:" + b"|".join([*(name + rb"\b" for name in qualifiers), _QUALIFIER_MACRO]) + rb")")
         code = _DIRECTIVE.sub(lambda match: re.sub(rb".", b" ", match[0]), self._text.encode())
-        return macros.sub(lambda match: b" " * len(match[0]), code)
+        code = _MACRO_TYPE.sub(lambda match: (match[1] + b"&").rjust(len(match[0])), code)
+        return _LAMBDA_SPACE.sub(_blank, macros.sub(_blank, code))
 
     def on_line(self, line: int) -> list[Node]:
         """Return the nodes that reach a line, outermost first."""
         if line not in self._on_line:
             self._on_line[line] = list(descendants(self.root, line - 1))
         return self._on_line[line]
+
+    def in_statement(self, line: int) -> list[Node]:
+        """Return the nodes that a line record stands for: nvcc gives a statement's first line to all of it."""
+        if line not in self._in_statement:
+            reaching = self.on_line(line)
+            # A function that opens above this line holds it. What surrounds that, such as a launch, is other code.
+            around = [node for node in reaching if node.type in _FUNCTIONS and node.start_point[0] < line - 1]
+            nodes = list(descendants(around[-1], line - 1)) if around else reaching
+            found = dict.fromkeys(nodes)
+            for node in nodes:
+                if node.type in _STATEMENTS and node.start_point[0] == line - 1:
+                    found |= dict.fromkeys(descendants(node))
+            self._in_statement[line] = list(found)
+        return self._in_statement[line]
 
     def function_at(self, line: int) -> Node | None:
         return next((node for node in self.on_line(line) if node.type == "function_definition"), None)
@@ -146,26 +201,10 @@ class Syntax:
             return None
         if outer[-1].id not in self._declared:
             statements = (node for node in descendants(outer[-1]) if node.type in _DECLARATIONS)
-            self._declared[outer[-1].id] = [found for statement in statements for found in _declarations_in(statement)]
+            self._declared[outer[-1].id] = [found for statement in statements for found in declarations_in(statement)]
         for declaration in reversed(self._declared[outer[-1].id]):
             if declaration.name.text == use.text and declaration.name.start_byte <= use.start_byte:
                 scope = next(node for node in ancestors(declaration.name) if node.type in _SCOPES)
                 if use.end_byte <= scope.end_byte:
                     return declaration
         return None
-
-    def size_of(self, declaration: Declaration) -> int | None:
-        """Return the bytes of an array of built-in elements whose extents are plain constants."""
-        kind = text_of(declaration.statement.child_by_field_name("type"))
-        element = re.search(
-            r"int(8|16|32|64)_t|(long|char|bool|short|half|bfloat16|float|double|int|unsigned)([1-4]?)$", kind
-        )
-        extents = [constants.evaluate(text_of(extent), self._constants) for extent in declaration.extents]
-        if not element or not all(extents):
-            return None
-        size = int(element[1]) // 8 if element[1] else _SIZES.get(element[2], 4) * int(element[3] or 1)
-        return size * math.prod(extent or 0 for extent in extents)
-
-    @functools.cached_property
-    def _constants(self) -> dict[str, str]:
-        return constants.defined_in(self._text, self.defines)

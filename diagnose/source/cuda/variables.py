@@ -1,35 +1,33 @@
-"""Name the local variable behind some accesses, by following names on their lines out through the inline chain."""
+"""The local variables behind a line of CUDA C++, found by following its names out through the inline chain."""
 
-import itertools
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from diagnose.binary.line_table import Position
 from diagnose.model.evidence import Location
-from diagnose.sass.listing import Position
 from diagnose.source.cuda import outline, syntax
-from diagnose.source.cuda.syntax import Declaration, Syntax, text_of
+from diagnose.source.cuda.outline import CudaOutline
+from diagnose.source.cuda.syntax import Declaration, text_of
 from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.sources import Sources
 
-_OTHER_MEMORY = ("__shared__", "__constant__", "extern ")
-_MOST_ALIASES = 6
-_LARGEST_SCALAR = 8
+_OTHER_MEMORY = ("__shared__", "__constant__", "extern ", "static ")
+_MOST_STEPS = 12  # through aliases and parameters
 
 
 def _roots(node: Node | None) -> Iterator[Node]:
     """Yield the names whose storage an expression may refer to: `a` for `&a[i].x`, both arms of `c ? a : b`."""
     if node is None:
         return
-    if node.type in ("identifier", "this"):
+    if node.type in ("identifier", "this") or _is_misread_argument(node):
         yield node
     elif node.type == "conditional_expression":
         yield from _roots(node.child_by_field_name("consequence"))
         yield from _roots(node.child_by_field_name("alternative"))
     elif node.type == "call_expression":
         called = node.child_by_field_name("function")
-        if called and called.type == "field_expression":
+        if called and called.type in ("field_expression", "identifier"):
             yield from _roots(called)
         yield from _roots(node.child_by_field_name("arguments"))
     elif inner := node.child_by_field_name("argument") or node.child_by_field_name("value"):
@@ -39,9 +37,31 @@ def _roots(node: Node | None) -> Iterator[Node]:
             yield from _roots(child)
 
 
-def _has_variable_index(node: Node) -> bool:
-    indices = node.child_by_field_name("indices")
-    return indices is not None and any(inner.type == "identifier" for inner in syntax.descendants(indices))
+def _is_misread_argument(node: Node) -> bool:
+    """In `Span view(data);` the parser takes `data` for the type of a parameter."""
+    return node.type == "type_identifier" and node.parent is not None and node.parent.type == "parameter_declaration"
+
+
+def _is_used_as(node: Node, use: Use) -> bool:
+    if use == "indexed":
+        return syntax.is_run_time_access(node)
+    if use == "passed":
+        return node.type in ("call_expression", "init_declarator")
+    return node.type == "identifier"
+
+
+def _is_in_passed_lambda(text: CudaOutline, name: Node, line: int) -> bool:
+    """Say whether a name is declared inside a lambda that the statement on a line only makes."""
+    declaration = text.tree.declaration_of(name)
+    owner = syntax.enclosing_function(declaration.name) if declaration else None
+    return owner is not None and owner.type == "lambda_expression" and owner.start_point[0] >= line - 1
+
+
+def _is_address(name: Node, declaration: Declaration) -> bool:
+    """Say whether a name stands for where its variable is: `&x`, or an array with no subscript."""
+    if text_of(name.parent).startswith("&"):
+        return True
+    return bool(declaration.extents) and name.parent is not None and name.parent.type != "subscript_expression"
 
 
 class CudaVariableFinder(VariableFinder):
@@ -49,155 +69,124 @@ class CudaVariableFinder(VariableFinder):
         self._sources = sources
         self._found: dict[tuple[Position, Use], list[Variable]] = {}
 
-    def best(
-        self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int, by_counter: bool
-    ) -> list[Variable]:
-        named = [variable for position in keys for variable in self.on(position, use)]
-        # A scalar lives in memory only for a reason that the source shows, or behind a reference.
-        most_scalars = {"passed": 1, "chosen": 2}.get(use, 0)
-        plain_scalars = size <= _LARGEST_SCALAR * most_scalars
-        tiers = [
-            [v for v in named if v.is_volatile and use == "any"],
-            [v for v in named if v.is_addressed or not v.is_scalar],
-            named if plain_scalars else [],
-        ]
-        candidates = {variable.declaration: variable for variable in reversed(next(filter(None, tiers), []))}
-        votes = Counter(variable.declaration for variable in named)
-        if len(candidates) > 1:
-            votes.update(key for position in others for key in {v.declaration for v in self.on(position, "any")})
-        scores = {
-            key: (v.size is None or v.size <= size, v.by_counter == by_counter, votes[key], v.size == size)
-            for key, v in candidates.items()
-        }
-        chosen = [candidates[key] for key in candidates if use == "chosen" or scores[key] == max(scores.values())]
-        return sorted(chosen, key=lambda variable: (variable.declaration.line, variable.declaration.column))
-
     def on(self, position: Position, use: Use) -> list[Variable]:
         if (position, use) not in self._found:
-            # The innermost function may be a constructor or an operator that no line calls by name,
-            # and an index can hide in a macro.
-            uses: list[Use] = [use, "chosen"] if use == "indexed" else [use]
-            tries = (list(self._search(position[start:], how)) for how in uses for start in range(len(position)))
-            self._found[position, use] = next(filter(None, tries), [])
+            self._found[position, use] = list(self._search(position, use))
         return self._found[position, use]
 
-    def _syntax(self, position: Position) -> Syntax | None:
-        source = self._sources.file(position[0][0]) if position else None
-        return outline.of(source).tree if source else None
+    def _outline(self, position: Position) -> CudaOutline | None:
+        """A library's text is not read: what it is given shows on the user's line."""
+        if not position or (position[1:] and self._sources.is_library(position[0][0])):
+            return None
+        file = self._sources.file(position[0][0])
+        return outline.of(file) if file else None
+
+    def _location(self, position: Position, node: Node) -> Location:
+        text = self._outline(position)
+        assert text is not None
+        return self._sources.location_of(position[0][0], text.span_of(node))
 
     def _search(self, position: Position, use: Use) -> Iterator[Variable]:
-        tree = self._syntax(position)
-        if tree is None:
-            if position[1:]:
-                yield from self._search(position[1:], "passed")
-            return
-        row = position[0][1] - 1
-        for node in tree.on_line(position[0][1]):
-            if (
-                (use == "indexed" and node.type == "subscript_expression" and _has_variable_index(node))
-                or (use == "indexed" and node.type == "pointer_expression" and text_of(node).startswith("*"))
-                or (use == "passed" and node.type == "call_expression")
-            ):
-                names = list(_roots(node))
-            else:
-                names = (
-                    [node]
-                    if use in ("any", "chosen") and node.type == "identifier" and node.start_point[0] == row
-                    else []
-                )
-            for name in names:
-                for variable in self._resolve(position, name, node, None, _MOST_ALIASES):
-                    if use != "indexed" or not variable.is_scalar:
-                        yield variable
+        text = self._outline(position)
+        for node in text.tree.in_statement(position[0][1]) if text else ():
+            if _is_used_as(node, use):
+                for name in _roots(node):
+                    if use != "indexed" and text and _is_in_passed_lambda(text, name, position[0][1]):
+                        continue
+                    for variable in self._resolve(position, name, _MOST_STEPS):
+                        yield variable._replace(use=self._location(position, node))
 
-    def _resolve(
-        self, position: Position, name: Node, shown: Node, inside: str | None, depth: int
-    ) -> Iterator[Variable]:
-        tree, function = self._syntax(position), syntax.enclosing_function(name)
-        if tree is None or not depth:
+    def _resolve(self, position: Position, name: Node, steps: int) -> Iterator[Variable]:
+        text = self._outline(position)
+        function = syntax.enclosing_function(name)
+        if text is None or function is None or not steps:
             return
-        declaration = tree.declaration_of(name)
-        inside = inside or syntax.function_name(function)
+        declaration = text.tree.declaration_of(name)
         if declaration is None:
-            if function and _is_method(function):
-                yield from self._in_caller(position[1:], function, None, inside, depth)
-        elif declaration.is_parameter and (declaration.is_alias or (position[1:] and not declaration.is_scalar)):
-            yield from self._in_caller(position[1:], function, declaration, inside, depth)
+            if _is_member(name, function):
+                yield from self._in_caller(position[1:], function, None, steps)
+            return
+        owner = syntax.enclosing_function(declaration.name)
+        if owner != function and not declaration.is_alias:
+            yield from self._captured(position, name, declaration, steps)
+        elif declaration.is_parameter and (declaration.is_alias or (position[1:] and declaration.is_generic)):
+            yield from self._in_caller(position[1:], owner, declaration, steps)
         elif declaration.is_alias or _is_deduced_alias(declaration):
             for value in _values_of(declaration, function):
-                is_choice = value.type == "conditional_expression"
+                yield from self._resolve_each(position, value, declaration, steps)
+        elif not any(word in declaration.specifiers for word in _OTHER_MEMORY):
+            yield from self._itself_or_held(position, text, name, declaration, steps)
+
+    def _resolve_each(self, position: Position, value: Node, alias: Declaration, steps: int) -> Iterator[Variable]:
+        for root in _roots(value):
+            if root.text != alias.name.text:
+                yield from self._resolve(position, root, steps - 1)
+
+    def _captured(self, position: Position, name: Node, declaration: Declaration, steps: int) -> Iterator[Variable]:
+        """A lambda that copies a variable holds it in the closure, which is whatever its caller calls."""
+        closure = syntax.enclosing_function(name)
+        text = self._outline(position)
+        copies = closure is not None and "&" not in text_of(closure.child_by_field_name("captures"))
+        if copies:
+            yield from self._in_caller(position[1:], closure, None, steps)
+        elif text:
+            yield from self._itself_or_held(position, text, name, declaration, steps)
+
+    def _itself_or_held(
+        self, position: Position, text: CudaOutline, name: Node, declaration: Declaration, steps: int
+    ) -> Iterator[Variable]:
+        """An object that is given the address of another may be a mere view of it, such as a span."""
+        kind = text.types.of(declaration)
+        held: list[Variable] = []
+        if not declaration.extents and not declaration.is_scalar:
+            for value in _values_of(declaration, syntax.enclosing_function(declaration.name)):
                 for root in _roots(value):
-                    if root.text != name.text:
-                        yield from self._resolve(position, root, value if is_choice else shown, inside, depth - 1)
-        elif _may_be_local(declaration):
-            yield self._variable(position[0][0], tree, declaration, name, shown, inside)
-
-    def _variable(
-        self, file: str, tree: Syntax, declaration: Declaration, name: Node, shown: Node, inside: str | None
-    ) -> Variable:
-        own = syntax.function_name(syntax.enclosing_function(declaration.name))
-        return Variable(
-            text_of(declaration.name),
-            self._location(file, declaration.name),
-            self._location(file, shown),
-            tree.size_of(declaration),
-            declaration.is_scalar,
-            "volatile" in declaration.specifiers,
-            _is_indexed_by_counters(tree, name),
-            text_of(name.parent).startswith("&"),
-            inside if inside != own else None,
-        )
-
-    def _location(self, recorded: str, node: Node) -> Location:
-        source = self._sources.file(recorded)
-        if source is None:
-            return self._sources.location(recorded, node.start_point[0] + 1)
-        return self._sources.location_of(recorded, outline.of(source).span_of(node))
+                    given = text.tree.declaration_of(root)
+                    if given and root.text != name.text and _is_address(root, given):
+                        held += self._resolve(position, root, steps - 1)
+        yield from held
+        if kind.size is not None or not held:
+            location = self._location(position, declaration.name)
+            is_plain = declaration.is_scalar and not kind.is_volatile and not _is_address(name, declaration)
+            yield Variable(text_of(declaration.name), location, location, kind, declaration.is_parameter, is_plain)
 
     def _in_caller(
-        self, position: Position, function: Node | None, parameter: Declaration | None, inside: str | None, depth: int
+        self, position: Position, function: Node | None, parameter: Declaration | None, steps: int
     ) -> Iterator[Variable]:
         """Find what the caller passes for a parameter, or as the object of a method."""
-        tree, called = self._syntax(position), syntax.function_name(function)
-        if tree is None:
-            yield from self._search(position[1:], "passed") if position[1:] else ()
+        text = self._outline(position)
+        if text is None:
+            yield from self._search(position[1:], "passed")
             return
-        nodes = tree.on_line(position[0][1])
-        calls = [
-            n
-            for n in nodes
-            if n.type == "call_expression" and syntax.last_name(n.child_by_field_name("function")) == called
-        ]
-        if not calls:  # an operator, a lambda or a constructor
-            kind = "subscript_expression" if called == "operator[]" else "call_expression"
-            calls = [node for node in nodes if node.type == kind]
-        for call in calls:
-            given = call.child_by_field_name("function") or call.child_by_field_name("argument")
-            arguments = call.child_by_field_name("arguments")
-            if parameter and parameter.statement.parent and arguments:
-                number = parameter.statement.parent.named_children.index(parameter.statement)
-                values = [child for child in arguments.named_children if child.type != "comment"]
-                given = values[number] if number < len(values) else None
-            for root in _roots(given):
-                yield from self._resolve(position, root, call, inside, depth - 1)
+        called = syntax.function_name(function)
+        nodes = text.tree.in_statement(position[0][1])
+        calls = [node for node in nodes if node.type == "call_expression"]
+        named = [call for call in calls if syntax.last_name(call.child_by_field_name("function")) == called]
+        if called == "operator[]":
+            named = [node for node in nodes if node.type == "subscript_expression"]
+        if not named and not called.removeprefix("operator()"):  # a functor or a lambda
+            named = calls
+        for call in named:
+            for root in _roots(_given(call, parameter)) if parameter else _receivers(call):
+                yield from self._resolve(position, root, steps - 1)
 
 
-def _may_be_local(declaration: Declaration) -> bool:
-    specifiers = declaration.specifiers
-    if any(word in specifiers for word in _OTHER_MEMORY):
-        return False
-    return "static " not in specifiers or "constexpr" in specifiers
+def _given(call: Node, parameter: Declaration) -> Node | None:
+    arguments = call.child_by_field_name("arguments") or call.child_by_field_name("indices")
+    if arguments is None or parameter.statement.parent is None:
+        return None
+    declared = [child for child in parameter.statement.parent.named_children if child.type != "comment"]
+    values = [child for child in arguments.named_children if child.type != "comment"]
+    number = declared.index(parameter.statement)
+    return values[number] if number < len(values) else None
 
 
-def _is_indexed_by_counters(tree: Syntax, name: Node) -> bool:
-    subscripts = itertools.takewhile(lambda node: node.type == "subscript_expression", syntax.ancestors(name))
-    indices = [index for node in subscripts if (index := node.child_by_field_name("indices"))]
-    found = [tree.declaration_of(n) for index in indices for n in syntax.descendants(index) if n.type == "identifier"]
-    homes = [declared.statement.parent if declared else None for declared in found]
-    return bool(homes) and all(home is not None and home.type == "for_statement" for home in homes)
+def _receivers(call: Node) -> Iterator[Node]:
+    return _roots(call.child_by_field_name("function") or call.child_by_field_name("argument"))
 
 
-def _is_method(function: Node) -> bool:
+def _is_member(name: Node, function: Node) -> bool:
+    """A name that a method does not declare is taken for a member of its object."""
     in_class = any(outer.type == "field_declaration_list" for outer in syntax.ancestors(function))
     return in_class or "::" in text_of(function.child_by_field_name("declarator")).partition("(")[0]
 
@@ -207,13 +196,11 @@ def _is_deduced_alias(declaration: Declaration) -> bool:
     return "auto" in declaration.specifiers.split() and value is not None and text_of(value).startswith("&")
 
 
-def _values_of(alias: Declaration, function: Node | None) -> list[Node]:
-    """Return what a pointer or a reference is set to, anywhere in its function."""
-    values = [alias.value]
-    if function and "*" in text_of(alias.statement).partition("=")[0]:
-        for node in syntax.descendants(function):
-            if node.type == "assignment_expression" and text_of(node.child_by_field_name("left")) == text_of(
-                alias.name
-            ):
-                values.append(node.child_by_field_name("right"))
+def _values_of(declaration: Declaration, function: Node | None) -> list[Node]:
+    """Return what a variable or its members are set to, anywhere in its function. A reference is set only once."""
+    values = [declaration.value]
+    if function and not declaration.is_reference:
+        for assignment in syntax.assignments_in(function):
+            if text_of(assignment.child_by_field_name("left")).partition(".")[0] == text_of(declaration.name):
+                values.append(assignment.child_by_field_name("right"))
     return [value for value in values if value]

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from diagnose.model.data_type import DataType
 from diagnose.sass.listing import Position
 from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.python import syntax
@@ -43,26 +44,6 @@ class PythonVariableFinder(VariableFinder):
                 return _each_once(found)
         return []
 
-    def best(
-        self, keys: Iterable[Position], use: Use, others: Iterable[Position], size: int, by_counter: bool
-    ) -> list[Variable]:
-        keys = list(keys)
-        # A whole vector or matrix is indexed inside the framework, where the user's line only mentions it.
-        for way in dict.fromkeys((use, "any")):
-            found = _each_once(variable for position in keys for variable in self.on(position, way))
-            fitting = [variable for variable in found if variable.size == size]
-            if not fitting and way == use:
-                fitting = [variable for variable in found if variable.size is None or variable.size <= size]
-            if fitting:
-                return self._most_used(fitting, others) if use == "indexed" else fitting
-        return []
-
-    def _most_used(self, candidates: list[Variable], others: Iterable[Position]) -> list[Variable]:
-        """Of several on one line, keep those that the object's other accesses name most often."""
-        named = [variable.declaration for position in others for variable in self.on(position, "any")]
-        most = max(named.count(candidate.declaration) for candidate in candidates)
-        return [candidate for candidate in candidates if named.count(candidate.declaration) == most]
-
     def _python_places(self, position: Position) -> list[_Place]:
         places = []
         for recorded, line in position:
@@ -75,14 +56,12 @@ class PythonVariableFinder(VariableFinder):
         name = declared.name
         span = declared.tree.span_of(name)
         spelled = name.id if isinstance(name, ast.Name) else name.arg
-        user = place.tree.function_at(place.line)
-        is_own = user is declared.tree.function_at(name.lineno)
         return Variable(
             spelled,
             self._sources.location_of(declared.recorded, span._replace(end=span.start + len(spelled))),
             self._sources.location_of(place.recorded, place.tree.span_of(expression)),
-            declared.size,
-            indexed_in=user.name if user and not is_own else None,
+            DataType("", declared.size, is_array=True),
+            is_parameter=isinstance(name, ast.arg),
         )
 
     def _declared(self, used: ast.expr | None, place: _Place, callers: list[_Place], steps: int) -> list[_Declared]:

@@ -1,0 +1,83 @@
+"""Every place that keeps an object in memory: each index, each choice of its address, and each escape."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from diagnose.analysis import calling, pointers
+from diagnose.analysis.code import AnalysedCode
+from diagnose.analysis.definitions import ENTRY
+from diagnose.analysis.objects import FrameObject
+from diagnose.analysis.roles import StackAccess
+from diagnose.analysis.stack_use import StackUse
+from diagnose.binary.line_table import Position
+from diagnose.causes import filling, indices
+from diagnose.causes.verdict import Verdict
+from diagnose.model.evidence import Location, Site
+from diagnose.model.reasons.array import ADDRESS_STORED, POINTER_SELECT
+from diagnose.model.reasons.call import ADDRESS_ESCAPES
+from diagnose.model.reasons.record import Reason
+from diagnose.source.language import Use
+from diagnose.source.source_map import SourceMap
+
+_STEPS_TO_CHOICE = 4
+
+
+class _Pin(NamedTuple):
+    at: int
+    position: Position
+    use: Use
+    reason: Reason
+
+
+def of(stack: StackUse, source: SourceMap, verdict: Verdict) -> list[Site]:
+    """The blamed place comes first, and the others in source order."""
+    if not source.has_lines or verdict.item is None or verdict.reason.cause not in ("array", "call"):
+        return []
+    pins = sorted(_pins(stack, verdict, verdict.item), key=lambda pin: pin.at != verdict.blamed)
+    found: dict[Location, Reason] = {}
+    for pin in pins:
+        if pin.position:
+            found.setdefault(source.use_at(pin.position, pin.use, verdict.variables), pin.reason)
+    places = list(found)
+    others = sorted(places[1:], key=lambda place: (place.file, place.line, place.column or 0))
+    return [Site(**vars(place), reason=found[place].name) for place in places[:1] + others]
+
+
+def _pins(stack: StackUse, verdict: Verdict, item: FrameObject) -> Iterator[_Pin]:
+    code = stack.code
+    for escape in item.escapes:
+        if escape.at not in code.flow.calls:
+            yield _Pin(escape.at, code.position(escape.at), "chosen", ADDRESS_STORED)
+        elif code.callee(escape.at) != calling.PRINTF:
+            yield _Pin(escape.at, code.position(escape.at), "passed", ADDRESS_ESCAPES)
+    copying = {access.at for access in filling.copying_loop(stack, item.indexed)}
+    on_each_line: dict[Position, StackAccess] = {}
+    for access in item.accesses:
+        is_pinning = access.is_indexed or (access.pointer is not None and access.pointer.chosen)
+        if access.at == verdict.blamed and is_pinning:
+            on_each_line[code.position(access.at)] = access
+        elif is_pinning and access.at not in copying:
+            on_each_line.setdefault(code.position(access.at), access)
+    for access in on_each_line.values():
+        if access.is_indexed or indices.walks_elements(access):
+            yield _Pin(access.at, _where_indexed(code, access), "indexed", indices.reason_of(stack, item, access))
+        else:
+            yield _Pin(access.at, _where_chosen(stack, access), "chosen", POINTER_SELECT)
+
+
+def _where_indexed(code: AnalysedCode, access: StackAccess) -> Position:
+    """In `f(a[i])` the load is in `f`, but the index is its caller's. The instruction that makes the address tells."""
+    own = code.position(access.at)
+    depths = []
+    for at in code.definitions(access.at, access.address_registers & ~calling.STACK):
+        made = () if at == ENTRY else code.position(at)
+        is_in_a_caller = 0 < len(made) < len(own) and made[1:] == own[len(own) - len(made) + 1 :]
+        depths.append(len(made) if is_in_a_caller else len(own))
+    return own[len(own) - max(depths, default=len(own)) :]
+
+
+def _where_chosen(stack: StackUse, access: StackAccess) -> Position:
+    code = stack.code
+    steps = stack.tracer.trace(access.at, access.address_registers, _STEPS_TO_CHOICE).steps
+    choices = [at for at in steps if code.operations[at].name in pointers.SELECTIONS and code.position(at)]
+    return code.position(max(choices)) if choices else _where_indexed(code, access)

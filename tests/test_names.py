@@ -1,0 +1,167 @@
+"""The right object, with its name, type and sites, from what the compiler states."""
+
+from pathlib import Path
+
+import pytest
+from support import CASES, KERNELS, built_here, cubin, listing, needs_gcc, tool, why_local
+
+import diagnose
+from diagnose.toolchain import compilers
+
+pytestmark = needs_gcc
+HIDDEN = KERNELS / "hidden_names.cu"
+
+
+def expected(source):
+    lines = enumerate(source.read_text().splitlines(), 1)
+    return sorted(
+        (number, *line.partition("// expect: ")[2].split()) for number, line in lines if "// expect: " in line
+    )
+
+
+def described(finding):
+    words = finding.variable, finding.evidence.type, str(finding.bytes), finding.evidence.member
+    return finding.location.line, *filter(None, words)
+
+
+def kernel(body, before=""):
+    Path("k.cu").write_text(f"{before}\n__global__ void k(const float* in, float* out, int n) {{\n{body}\n}}\n")
+    return "k.cu"
+
+
+@pytest.fixture
+def debug_builds(monkeypatch, tmp_path):
+    """A file with a line for each, since workers make them."""
+    log, real = tmp_path / "builds", compilers.compile_to_ptx
+    log.touch()
+
+    def logged(*arguments):
+        with log.open("a") as file:
+            print("built", file=file)
+        return real(*arguments)
+
+    monkeypatch.setattr(compilers, "compile_to_ptx", logged)
+    return lambda: len(log.read_text().splitlines())
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_120"])
+def test_debug_info_names_what_the_text_hides(arch, debug_builds):
+    findings = diagnose.diagnose(HIDDEN, arch=arch, jobs=2).findings
+    assert sorted(map(described, findings)) == expected(HIDDEN)
+    assert debug_builds() == 1
+
+
+def test_a_cubin_gives_the_right_name_or_none():
+    wanted = {line: name for line, name, *_ in expected(HIDDEN)}
+    said = {finding.location.line: finding.variable for finding in diagnose.diagnose(cubin(HIDDEN)).findings}
+    assert said.keys() == wanted.keys()
+    assert [name for line, name in said.items() if name not in (None, wanted[line])] == []
+    assert sum(name is None for name in said.values()) <= 1
+
+
+def test_text_that_leaves_no_doubt_costs_no_second_build(debug_builds):
+    (finding,) = diagnose.diagnose(CASES / "row_dot.cu").findings
+    assert (finding.variable, finding.evidence.type, debug_builds()) == ("part", "float[8][8]", 0)
+
+
+def test_a_file_that_refuses_a_debug_build_is_still_diagnosed():
+    source = kernel(
+        "float a[N];\nfor (int i = 0; i < N; ++i) a[i] = in[i];\n*out = a[n];",
+        "#ifdef __CUDACC_DEBUG__\n#error optimised only\n#endif",
+    )
+    (finding,) = diagnose.diagnose(source, flags=["-DN=70"]).findings
+    assert (finding.variable, finding.bytes) == ("a", 280)
+
+
+def test_a_declaration_of_another_size_is_not_named():
+    source = kernel(
+        "float a[N];\nfor (int i = 0; i < N; ++i) a[i] = in[i];\n*out = a[n];", "#ifndef N\n#define N 8\n#endif"
+    )
+    (finding,) = diagnose.diagnose(built_here(source, "k.cubin", "-DN=70")).findings
+    assert (finding.variable, finding.bytes) == (None, 280)
+
+
+def test_the_report_names_the_member_and_the_type():
+    text = why_local(HIDDEN, "--kernel", "one_member").stdout
+    assert "all 176 B of `state` are in local memory because `state.history` is indexed" in text
+    assert "State, 176 B" in text
+
+
+def test_a_debug_cubin_lists_its_own_variables():
+    (finding,) = diagnose.diagnose(cubin(HIDDEN, "-G"), kernel="small_beside_large").findings
+    assert [(one.name, one.type, one.bytes) for one in finding.evidence.locals] == [
+        ("table", "float[31]", 124),
+        ("pair", "float2", 8),
+    ]
+
+
+def test_the_ptx_beside_a_cubin_states_its_objects():
+    tool("nvcc", "-arch=sm_90", "-c", CASES / "strided_copy.cu", "-o", "k.o")
+    findings = [finding for module in diagnose.diagnose("k.o").modules[:1] for finding in module.functions[0].findings]
+    assert sorted(finding.bytes for finding in findings) == [104, 104, 208]
+    assert not any(finding.evidence.may_be_several for finding in findings)
+
+
+def test_with_no_ptx_a_range_is_said_to_be_possibly_several_objects():
+    (finding,) = diagnose.diagnose(listing(cubin(CASES / "strided_copy.cu"), "cuobjdump", "-sass").encode()).findings
+    assert finding.bytes == 416 and finding.evidence.may_be_several
+
+
+def test_the_depot_is_found_above_outgoing_arguments():
+    source = kernel(
+        """Big big;
+        float own[70];
+        for (int i = 0; i < 70; ++i) own[i] = big.v[i % 40] = in[i];
+        take(big);
+        *out = own[n];""",
+        "struct Big { float v[40]; }; __device__ void take(Big);",
+    )
+    findings = diagnose.diagnose(built_here(source, "k.cubin", "-rdc=true")).findings
+    ranges = {f.reason: (f.frame_ranges[0].start, f.bytes) for f in findings}
+    assert ranges == {"stack-arguments": (0, 160), "dynamic-index": (160, 280)}
+
+
+def test_every_site_is_listed_and_shown():
+    source = kernel(
+        """float a[64];
+        for (int i = 0; i < 64; ++i) a[i] = in[i];
+        a[n] = 1;
+        keep(a);
+        *out = a[threadIdx.x];""",
+        "__device__ void keep(float*);",
+    )
+    path = built_here(source, "k.cubin", "-rdc=true")
+    (finding,) = diagnose.diagnose(path).findings
+    sites = [(site.line, site.reason, site.text[site.column - 1 : site.end_column - 1]) for site in finding.sites]
+    assert sites == [
+        (6, "address-escapes", "keep(a)"),
+        (5, "dynamic-index", "a[n]"),
+        (7, "dynamic-index", "a[threadIdx.x]"),
+    ]
+    assert why_local(path).stdout.count("also indexed here") == 2
+
+
+def test_what_a_closure_captures_is_one_finding_with_it():
+    (finding,) = diagnose.diagnose(CASES / "expr_eval.cu").findings
+    assert (finding.evidence.variables, finding.evidence.declared_bytes) == (["result", "row"], 16)
+
+
+def test_a_local_filled_from_a_parameter_is_no_parameter_copy():
+    Path("k.cu").write_text(
+        """struct Table { float v[80]; };
+        __global__ void local(Table given, float* out, int n) {
+          Table mine = given; mine.v[n] = 0; *out = mine.v[*(int*)out];
+        }
+        __global__ void itself(Table given, float* out, int n) { given.v[n] = 0; *out = given.v[*(int*)out]; }"""
+    )
+    said = {finding.variable: finding.reason for finding in diagnose.diagnose("k.cu").findings}
+    assert said == {"mine": "dynamic-index", "given": "parameter-copy"}
+
+
+def test_a_constructor_that_zeroes_is_said_to_be_most_of_the_traffic():
+    zeroed = "struct Sum { float re, im;\n__device__ Sum() : re(0), im(0) {} };"
+    body = "Sum sums[48];\nsums[n].re = *in;\n*out = sums[threadIdx.x].re;"
+    (finding,) = diagnose.diagnose(kernel(body, zeroed)).findings
+    assert finding.evidence.zeroed_at.line in (2, 4)
+    (finding,) = diagnose.diagnose(CASES / "hashed_bins.cu").findings[:1]
+    assert finding.evidence.zeroed_at is None
