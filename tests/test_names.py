@@ -69,28 +69,28 @@ def test_a_file_that_refuses_a_debug_build_is_still_diagnosed():
         "float a[N];\nfor (int i = 0; i < N; ++i) a[i] = in[i];\n*out = a[n];",
         "#ifdef __CUDACC_DEBUG__\n#error optimised only\n#endif",
     )
-    (finding,) = diagnose.diagnose(source, flags=["-DN=70"]).findings
-    assert (finding.variable, finding.bytes) == ("a", 280)
+    (finding,) = diagnose.diagnose(source, flags=["-DN=370"]).findings
+    assert (finding.variable, finding.bytes) == ("a", 1480)
 
 
 def test_a_declaration_of_another_size_is_not_named():
     source = kernel(
         "float a[N];\nfor (int i = 0; i < N; ++i) a[i] = in[i];\n*out = a[n];", "#ifndef N\n#define N 8\n#endif"
     )
-    (finding,) = diagnose.diagnose(built_here(source, "k.cubin", "-DN=70")).findings
-    assert (finding.variable, finding.bytes) == (None, 280)
+    (finding,) = diagnose.diagnose(built_here(source, "k.cubin", "-DN=370")).findings
+    assert (finding.variable, finding.bytes) == (None, 1480)
 
 
 def test_the_report_names_the_member_and_the_type():
     text = why_local(HIDDEN, "--kernel", "one_member").stdout
-    assert "all 176 B of `state` are in local memory because `state.history` is indexed" in text
-    assert "State, 176 B" in text
+    assert "all 1296 B of `state` are in local memory because `state.history` is indexed" in text
+    assert "State, 1296 B" in text
 
 
 def test_a_debug_cubin_lists_its_own_variables():
     (finding,) = diagnose.diagnose(cubin(HIDDEN, "-G"), kernel="small_beside_large").findings
     assert [(one.name, one.type, one.bytes) for one in finding.evidence.locals] == [
-        ("table", "float[31]", 124),
+        ("table", "float[331]", 1324),
         ("pair", "float2", 8),
     ]
 
@@ -110,15 +110,15 @@ def test_with_no_ptx_a_range_is_said_to_be_possibly_several_objects():
 def test_the_depot_is_found_above_outgoing_arguments():
     source = kernel(
         """Big big;
-        float own[70];
-        for (int i = 0; i < 70; ++i) own[i] = big.v[i % 40] = in[i];
+        float own[370];
+        for (int i = 0; i < 370; ++i) own[i] = big.v[i % 40] = in[i];
         take(big);
         *out = own[n];""",
         "struct Big { float v[40]; }; __device__ void take(Big);",
     )
     findings = diagnose.diagnose(built_here(source, "k.cubin", "-rdc=true")).findings
     ranges = {f.reason: (f.frame_ranges[0].start, f.bytes) for f in findings}
-    assert ranges == {"stack-arguments": (0, 160), "dynamic-index": (160, 280)}
+    assert ranges == {"stack-arguments": (0, 160), "dynamic-index": (160, 1480)}
 
 
 def test_every_site_is_listed_and_shown():

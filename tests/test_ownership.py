@@ -9,8 +9,8 @@ import diagnose
 from diagnose.source.ownership import Ownership
 
 HELPER = """__device__ inline float pick(const float* in, int n) {
-  float kept[64];
-  for (int i = 0; i < 64; ++i) kept[i] = in[i];
+  float kept[400];
+  for (int i = 0; i < 400; ++i) kept[i] = in[i];
   return kept[n];
 }
 """

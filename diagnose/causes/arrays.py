@@ -35,7 +35,7 @@ def verdict(stack: StackUse, source: SourceMap, item: FrameObject, variables: Se
         return _indexed(stack, source, item, variables)
     if chosen := [access for access in item.accesses if access.pointer and access.pointer.chosen]:
         blamed = stack.hottest(chosen)[0].at
-        if len(item.spans) == 1 and any(map(indices.walks_elements, chosen)):
+        if len(variables) <= 1 and any(map(indices.walks_elements, chosen)):
             return about(DYNAMIC_INDEX, blamed=blamed, evidence=Evidence(origins=["choice"]), is_divergent=True)
         return about(POINTER_SELECT, blamed=blamed)
     if stores := [escape.at for escape in item.escapes if escape.at not in stack.code.flow.calls]:

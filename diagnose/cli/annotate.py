@@ -13,7 +13,7 @@ from diagnose.model.errors import InputError
 from diagnose.model.report import worst_functions_first
 from diagnose.report.annotation import Annotation
 from diagnose.report.page import Page
-from diagnose.source import sources
+from diagnose.source.ownership import Ownership
 
 _MOST_CLEAN = 50  # functions without findings that are disassembled only for their pressure
 
@@ -42,7 +42,8 @@ def _annotated(result: Run, wanted: str, line: int | None) -> Page:
     worst_first = worst_functions_first(functions)
     annotation = Annotation(list(views.of(result, [*worst_first, *clean])))
     page = Page()
-    own = [file for file in annotation.files if not sources.is_library_path(os.path.abspath(file))]
+    ownership = Ownership(None, result.codes[0].options.libraries)
+    own = [file for file in annotation.files if not ownership.is_library(file)]
     files = [file for file in annotation.files if annotation.has_findings(file)] or own
     if wanted:
         exact = [file for file in annotation.files if output.is_same_file(file, wanted)]

@@ -9,7 +9,7 @@ from typing import Any
 from diagnose.model.errors import InputError
 
 # A settings file comes with a checkout, so none of these names a program to run.
-_LISTS = ("fail-on", "arch", "kernel", "source-root", "build")
+_LISTS = ("fail-on", "arch", "kernel", "library", "source-root", "build")
 _PATHS = ("baseline", "compile-commands", "source-root", "build")
 _OUR_NAME = re.compile(r"why[-_. ]?locals?", re.IGNORECASE)
 _MISSPELLED_FILES = ("why_local.toml", "whylocal.toml", ".why-local.toml")

@@ -14,9 +14,9 @@ from diagnose.fixes.assembler import Deadline
 from diagnose.model import keys, names
 from diagnose.model.errors import DiagnoseError, ToolError
 from diagnose.model.report import Function
-from diagnose.source import sources
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Edit
+from diagnose.source.ownership import Ownership
 from diagnose.toolchain import compilers
 from diagnose.toolchain.build import Build
 
@@ -50,11 +50,14 @@ class Compiled:
 class Builder(contextlib.ExitStack):
     """Its mirrors last until it is closed, since a diagnosis reads the edited source."""
 
-    def __init__(self, deadline: Deadline, diagnoser: Diagnoser, known_files: Iterable[Path]) -> None:
+    def __init__(
+        self, deadline: Deadline, diagnoser: Diagnoser, known_files: Iterable[Path], libraries: Sequence[str]
+    ) -> None:
         super().__init__()
         self.deadline = deadline
         self._diagnoser = diagnoser
         self._known_files = list(known_files)
+        self._libraries = libraries
         self._results: dict[Hashable, object] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -79,8 +82,10 @@ class Builder(contextlib.ExitStack):
                 self._results[compiled, function.symbol] = function
 
     def program(self, build: Build) -> Program:
+        ownership = Ownership(build.source, self._libraries, build.system_folders)
+
         def is_users(path: Path) -> bool:
-            return not sources.is_library_path(str(path.resolve())) or path == build.source
+            return not ownership.is_library(str(path))
 
         return self._once(build, lambda: Program.of(build, self._known_files, is_users, self.deadline.left()))
 

@@ -58,7 +58,7 @@ class Verifier:
 
     def verify(self, diagnoser: Diagnoser, progress: Callable[[float, int], None] | None) -> Verified:
         known = {Path(file).absolute() for found in self._report.findings for file, _ in worksite.all_places(found)}
-        with Builder(self._deadline, diagnoser, known) as builder:
+        with Builder(self._deadline, diagnoser, known, self._options.libraries) as builder:
             self._adopt_diagnosed(builder)
             done = itertools.count(1)
             results = parallel.each(

@@ -30,6 +30,7 @@ class Variable(NamedTuple):
     type: DataType
     is_parameter: bool = False
     is_plain_value: bool = False  # a number, whose address is not taken there
+    counted_by: frozenset[int] = frozenset()  # the lines of the loops whose counters are all of its index there
     member: str | None = None  # the part that is indexed
     used_on: frozenset[Position] = frozenset()  # as debug info has it
     indexed_on: frozenset[Position] = frozenset()

@@ -1,7 +1,7 @@
 """Choose the variable behind each object, among those that debug info or the source text has at its lines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,9 +24,11 @@ class Sighting:
     others: list[Position]
 
     def fits(self, size: int | None) -> bool:
-        if size is None or size > len(self.span):
-            return False
-        return self.item.alignment is None or len(self.span) - size < self.item.alignment
+        """The optimiser can take a variable apart, so that it fills several spans."""
+        padding = self.item.alignment
+        if size is None or padding is None:
+            return size is not None and size <= self.item.size
+        return any(0 <= room - size < padding for room in (len(self.span), self.item.size))
 
 
 class Candidate(NamedTuple):
@@ -105,22 +107,35 @@ def leaves_doubt(sighting: Sighting, candidates: Sequence[Candidate]) -> bool:
     return not (is_whole and sighting.fits(variable.type.size) and score[-1] == len(sighting.pins))
 
 
-def chosen(candidates: Mapping[Sighting, Sequence[Candidate]]) -> dict[Sighting, Variable]:
+def unrolled_away(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -> set[Location]:
+    """Return the declarations that its lines index only by the counters of loops that are gone from the code."""
+    latches = (latch for block in code.flow.blocks if block.loop for latch in block.loop.latches)
+    rolled = {position[0][1] for latch in latches if (position := code.position(latch.end - 1))}
+    uses = [use for position in sighting.pins for use in finder.on(position, "indexed")]
+    varying = {use.declaration for use in uses if not use.counted_by or use.counted_by & rolled}
+    return {use.declaration for use in uses} - varying
+
+
+def chosen(
+    candidates: Mapping[Sighting, Sequence[Candidate]], unlikely: Callable[[Sighting], set[Location]]
+) -> dict[Sighting, Variable]:
     """Take the best for each object. Variables that are equally good for as many objects go to them in order."""
     best = {sighting: _best(some) for sighting, some in candidates.items() if some}
     taken = {variables[0].declaration for variables in best.values() if len(variables) == 1}
-    rivals: dict[tuple[object, ...], list[Sighting]] = defaultdict(list)
+    rivals: dict[tuple[Location, ...], list[Sighting]] = defaultdict(list)
     for sighting, variables in best.items():
         if len(variables) > 1:
             best[sighting] = [variable for variable in variables if variable.declaration not in taken]
         rivals[tuple(variable.declaration for variable in best[sighting])].append(sighting)
     result = {}
-    for declarations, group in rivals.items():
+    for group in rivals.values():
+        left_out = unlikely(group[0]) if len(best[group[0]]) > len(group) else set()
         for number, sighting in enumerate(sorted(group, key=lambda sighting: sighting.span.start)):
-            if len(declarations) == 1:
-                result[sighting] = best[sighting][0]
-            elif len(declarations) == len(group):
-                result[sighting] = best[sighting][number]
+            variables = [variable for variable in best[sighting] if variable.declaration not in left_out]
+            if len(variables) == 1:
+                result[sighting] = variables[0]
+            elif len(variables) == len(group):
+                result[sighting] = variables[number]
     return result
 
 

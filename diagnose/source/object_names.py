@@ -1,10 +1,12 @@
 """Name the objects of one function: from debug info where it can be had and is needed, else from the text."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.objects import FrameObject
+from diagnose.model.evidence import Location
 from diagnose.source import debug_names, naming
 from diagnose.source.language import Variable, VariableFinder
 from diagnose.source.sources import Sources
@@ -13,6 +15,7 @@ from diagnose.source.sources import Sources
 def of(
     code: AnalysedCode, sources: Sources, finder: VariableFinder, items: Sequence[FrameObject]
 ) -> dict[FrameObject, list[Variable]]:
+    """An item that holds several variables has the largest first."""
     sightings = [sighting for item in items for sighting in naming.sightings(code, item)]
     candidates = {sighting: naming.from_text(finder, sighting) for sighting in sightings}
     stated = [sighting for sighting in sightings if sighting.item.is_stated]
@@ -21,11 +24,8 @@ def of(
             # Where debug info has no variable, the object is most likely a temporary.
             sized = [candidate for candidate in candidates[sighting] if candidate.variable.type.size]
             candidates[sighting] = found or sized
-    names: dict[FrameObject, list[Variable]] = defaultdict(list)
-    for sighting, variable in sorted(naming.chosen(candidates).items(), key=lambda pair: _largest_first(pair[0].span)):
-        names[sighting.item].append(variable)
-    return names
-
-
-def _largest_first(span: range) -> tuple[int, int]:
-    return -len(span), span.start
+    chosen = naming.chosen(candidates, functools.partial(naming.unrolled_away, code, finder))
+    names: dict[FrameObject, dict[Location, Variable]] = defaultdict(dict)
+    for sighting in sorted(chosen, key=lambda sighting: (-len(sighting.span), sighting.span.start)):
+        names[sighting.item].setdefault(chosen[sighting].declaration, chosen[sighting])
+    return {item: list(variables.values()) for item, variables in names.items()}

@@ -10,6 +10,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from diagnose.cache import witness
+
 _INSTALLED = re.compile(
     r"/(site|dist)-packages/|^/usr/(local/)?(include|lib)/|/cuda[-\d.]*/(include|targets)/|/targets/[^/]+/include/"
     r"|/lib(64)?/clang/\d[^/]*/include/|/__clang_cuda_\w+\.h$|/include/(c\+\+|cccl|crt)/"
@@ -19,16 +21,17 @@ _VENDOR_FOLDER = re.compile(
 )
 # Header libraries that projects copy in under their own names.
 _COPIED = frozenset({"glm", "eigen", "cub", "thrust", "libcudacxx", "cutlass", "cute", "aten", "c10", "boost"})
+_HOMES_OF_COPIED = _COPIED | {"cccl", "pytorch"}
 _LICENCES = ("LICENSE", "LICENSE.txt", "LICENSE.md", "LICENSE.TXT", "COPYING", "copying.txt")
 
 
-def is_installed(path: str) -> bool:
-    return bool(_INSTALLED.search(os.path.normpath(path)))
+def _exists(path: Path) -> bool:
+    witness.note(path)
+    return os.path.exists(path)
 
 
-@functools.cache
 def _repository_of(folder: Path) -> Path | None:
-    return next((outer for outer in (folder, *folder.parents) if os.path.exists(outer / ".git")), None)
+    return next((outer for outer in (folder, *folder.parents) if _exists(outer / ".git")), None)
 
 
 class Ownership:
@@ -51,30 +54,40 @@ class Ownership:
                 return not pattern.startswith("!")
         if path == self._main or (self._main and path.parent == self._home):
             return False
-        if is_installed(str(path)) or any(self._is_system(path, folder) for folder in self._system_folders):
+        if _INSTALLED.search(str(path)) or any(self._is_system(path, folder) for folder in self._system_folders):
             return True
-        repository = _repository_of(self._home)
-        if self._main and repository and not path.is_relative_to(repository) and os.path.exists(path):
-            return not self._is_in_enclosing_project(path, repository)
-        shared = Path(os.path.commonpath([path, self._home]))
-        return any(self._is_vendored(folder) for folder in path.parents if not shared.is_relative_to(folder))
+        home = self._home
+        if self._main is None:
+            home = self._likely_home(path)
+        elif self._repository and not path.is_relative_to(self._repository) and os.path.exists(path):
+            # The compiled file may itself be in a submodule, and include the headers of the project around it.
+            enclosing = _repository_of(self._repository.parent)
+            return enclosing is None or _repository_of(path.parent) != enclosing
+        apart = [folder for folder in path.parents if not home.is_relative_to(folder)]
+        return any(self._is_vendored(folder, home) for folder in apart)
+
+    @functools.cached_property
+    def _repository(self) -> Path | None:
+        return _repository_of(self._home)
+
+    def _likely_home(self, path: Path) -> Path:
+        """A binary may come from another project than the one that we are in."""
+        if self._repository and path.is_relative_to(self._repository):
+            return self._repository
+        return _repository_of(path.parent) or (path.parent if path.suffix == ".cu" else self._home)
 
     def _is_system(self, path: Path, folder: Path) -> bool:
         return path.is_relative_to(folder) and not self._home.is_relative_to(folder)
 
-    def _is_in_enclosing_project(self, path: Path, repository: Path) -> bool:
-        """The compiled file may itself be in a submodule, and include the headers of the project around it."""
-        return _repository_of(path.parent) == _repository_of(repository.parent) is not None
-
-    def _is_vendored(self, folder: Path) -> bool:
+    def _is_vendored(self, folder: Path, home: Path) -> bool:
         name = folder.name.lower()
         if _VENDOR_FOLDER.fullmatch(name):
             return True
-        repository = _repository_of(self._home)
+        repository = _repository_of(home)
         if name in _COPIED:
-            return repository is None or repository.name.lower() not in _COPIED | {"cccl", "pytorch"}
-        has_own_terms = any(os.path.exists(folder / marker) for marker in (".git", *_LICENCES))
-        return has_own_terms and (self._main is not None or (repository is not None and repository in folder.parents))
+            return repository is None or repository.name.lower() not in _HOMES_OF_COPIED
+        is_in_project = self._main is not None or repository in folder.parents
+        return is_in_project and any(_exists(folder / marker) for marker in (".git", *_LICENCES))
 
 
 def _matches(path: Path, pattern: str) -> bool:

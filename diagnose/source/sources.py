@@ -17,10 +17,6 @@ _TOOLKIT_HEADER = re.compile(r"/include/(crt/)?[^/]+$|/cuda/std/")
 _TEXT_NAME = "<source>"
 
 
-def is_library_path(path: str) -> bool:
-    return Ownership(None).is_library(path)
-
-
 def is_toolkit_header(path: str) -> bool:
     return bool(_TOOLKIT_HEADER.search(path))
 

@@ -4,9 +4,10 @@ import fcntl
 from pathlib import Path
 from typing import NamedTuple
 
+from diagnose.cache import witness
 from diagnose.model.errors import ToolError
 from diagnose.toolchain import compilers
-from diagnose.toolchain.compilers import Build
+from diagnose.toolchain.build import Build
 
 _OPTIMISING = ("-dopt", "--dopt")  # with which `-G` keeps no names
 
@@ -40,4 +41,5 @@ class DebugBuild(NamedTuple):
         try:
             return compilers.compile_to_ptx(self.build._replace(flags=tuple(flags)), self.seconds, ["-G"])
         except ToolError:
+            witness.doubt()  # it may only have run out of time
             return ""

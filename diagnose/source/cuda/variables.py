@@ -57,6 +57,21 @@ def _is_in_passed_lambda(text: CudaOutline, name: Node, line: int) -> bool:
     return owner is not None and owner.type == "lambda_expression" and owner.start_point[0] >= line - 1
 
 
+def _loops_of(text: CudaOutline, subscript: Node) -> frozenset[int]:
+    """Return the lines of the `for` loops whose counters make up an index, if nothing else does."""
+    indices = [node.child_by_field_name("indices") for node in syntax.descendants(subscript)]
+    names = [name for index in indices if index for name in syntax.descendants(index) if name.type == "identifier"]
+    lines = set()
+    for name in names:
+        declaration = text.tree.declaration_of(name)
+        loop = declaration.statement.parent if declaration else None
+        if loop and loop.type == "for_statement":
+            lines.add(loop.start_point[0] + 1)
+        elif not text_of(name).isupper():  # as a constant is
+            return frozenset()
+    return frozenset(lines)
+
+
 def _is_address(name: Node, declaration: Declaration) -> bool:
     """Say whether a name stands for where its variable is: `&x`, or an array with no subscript."""
     if text_of(name.parent).startswith("&"):
@@ -88,13 +103,15 @@ class CudaVariableFinder(VariableFinder):
 
     def _search(self, position: Position, use: Use) -> Iterator[Variable]:
         text = self._outline(position)
-        for node in text.tree.in_statement(position[0][1]) if text else ():
+        if text is None:
+            return
+        for node in text.tree.in_statement(position[0][1]):
             if _is_used_as(node, use):
                 for name in _roots(node):
-                    if use != "indexed" and text and _is_in_passed_lambda(text, name, position[0][1]):
+                    if use != "indexed" and _is_in_passed_lambda(text, name, position[0][1]):
                         continue
                     for variable in self._resolve(position, name, _MOST_STEPS):
-                        yield variable._replace(use=self._location(position, node))
+                        yield variable._replace(use=self._location(position, node), counted_by=_loops_of(text, node))
 
     def _resolve(self, position: Position, name: Node, steps: int) -> Iterator[Variable]:
         text = self._outline(position)
