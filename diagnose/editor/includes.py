@@ -11,25 +11,37 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
+from diagnose.model.lazy import LazyModule
 from diagnose.source.files import SOURCE_SUFFIXES
+
+if TYPE_CHECKING:
+    import networkx as nx
+else:
+    nx = LazyModule("networkx")
 
 _INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _MOST_FOLDERS = 20_000  # so that a file opened in a home folder does not start an endless search
 
 
-def includers(header: Path, root: Path, compiled: Collection[Path]) -> list[Path]:
-    """Return the files that reach `header` through any chain of includes, those with the shortest chain first."""
-    by_name: dict[str, list[tuple[Path, PurePosixPath]]] = defaultdict(list)
-    for path in sorted({*_source_files(root), *compiled}):
-        for written in _includes(path):
-            by_name[written.name].append((path, written))
-    reached = [header]
-    for included in reached:
-        for path, written in by_name[included.name]:
-            if path not in reached and _can_mean(written, included):
-                reached.append(path)
-    return reached[1:]
+def includers(header: Path, sources: Collection[Path], project_files: Collection[Path]) -> list[Path]:
+    """Return the sources that reach `header` through any chain of includes, those with the shortest chain first."""
+    by_name: dict[str, list[Path]] = defaultdict(list)
+    for path in project_files:
+        by_name[path.name].append(path)
+    graph: nx.DiGraph[Path] = nx.DiGraph()
+    graph.add_node(header)
+    pending = sorted(sources)
+    seen = set(sources)
+    for including in pending:  # so only files that CUDA code reaches are read
+        for written in _includes(including):
+            for included in (path.resolve() for path in by_name[written.name] if _can_mean(written, path)):
+                graph.add_edge(included, including)
+                if included not in seen:
+                    seen.add(included)
+                    pending.append(included)
+    return [path for _, path in nx.bfs_edges(graph, header) if path in sources]
 
 
 def _can_mean(written: PurePosixPath, path: Path) -> bool:
@@ -37,7 +49,7 @@ def _can_mean(written: PurePosixPath, path: Path) -> bool:
     return path.parts[-len(tail) :] == tail
 
 
-def _source_files(root: Path) -> Iterator[Path]:
+def source_files(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in itertools.islice(os.walk(root), _MOST_FOLDERS):
         subfolders[:] = [name for name in subfolders if not name.startswith(".") and name != "site-packages"]
         yield from (Path(folder, name) for name in names if os.path.splitext(name)[1] in SOURCE_SUFFIXES)

@@ -17,7 +17,7 @@ from diagnose.model.finding import Finding
 from diagnose.model.phrases import count
 from diagnose.model.report import Function, Module, Report
 from diagnose.model.trial import Advice
-from diagnose.report import autotuning, diagnostic, groups
+from diagnose.report import autotuning, diagnostic, groups, speech
 from diagnose.report.groups import Group
 from diagnose.report.page import visible
 from diagnose.source import files
@@ -73,7 +73,7 @@ def _finding_mark(group: Group, location: Location, table: autotuning.Table | No
         reason=said.reason,
         variable=finding.variable,
         code=said.title,
-        hover=hover.markdown(said, table, finding.record.lesson),
+        hover=hover.markdown(said, table, speech.lesson_of(finding.record, finding.language)),
         related=[(_real(label.location), visible(label.text)) for label in said.labels if not label.is_primary],
         fixes=[_proved_fix(fix) for fix in finding.fixes if fix.verified and fix.edits],
     )

@@ -9,7 +9,7 @@ from diagnose.editor.messages import Target
 from diagnose.inputs import compile_database
 from diagnose.model.options import Options
 
-MOST_INCLUDERS = 8
+_MOST_INCLUDERS = 8
 
 
 class Settings(NamedTuple):
@@ -39,14 +39,13 @@ def targets_for(path: Path, root: Path, settings: Settings, open_files: Collecti
 def _sources_for(path: Path, root: Path, options: Options, open_files: Collection[Path]) -> list[Path]:
     listed = compile_database.cuda_sources(path, options.compile_commands)
 
-    def is_compiled(file: Path) -> bool:
-        return file in listed if listed else file.suffix == ".cu"
-
-    if is_compiled(path):
+    if path in listed or (not listed and path.suffix == ".cu"):
         return [path]
-    including = [file for file in includes.includers(path, root, listed) if is_compiled(file)]
+    project_files = list(includes.source_files(root))
+    compiled = listed or {file.resolve() for file in project_files if file.suffix == ".cu"}
+    including = includes.includers(path, compiled, project_files)
     if not including and path.suffix == ".cu":  # a new file, which the database does not know yet
         return [path]
     shown = [file for file in including if file in open_files]
     others = [file for file in including if file not in open_files]
-    return [*shown, *others[:MOST_INCLUDERS]]
+    return [*shown, *others[:_MOST_INCLUDERS]]
