@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -43,6 +44,10 @@ def start():
     assert [editor.quit() for editor in editors] == [0] * len(editors)
 
 
+def documented(language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs/editor.md").read_text(), re.DOTALL)[1]
+
+
 def opened(editor, path, text):
     Path(path).write_bytes(text.encode())
     editor.open(path)
@@ -56,6 +61,13 @@ def marked(text, place):
         .encode("utf-16-le")[2 * start["character"] : 2 * end["character"]]
         .decode("utf-16-le")
     )
+
+
+def wait_until_unread(pipe):
+    with pytest.raises(BrokenPipeError):
+        for _ in range(PATIENCE):
+            pipe.write(b"\n")
+            time.sleep(1)
 
 
 def database(*entries):
@@ -198,10 +210,18 @@ def test_a_newer_save_ends_the_older_run_and_requests_are_answered_meanwhile(sta
         assert (editor.hover("k.cu", 4), editor.actions("k.cu", 4), editor.hints("k.cu")) == (None, [], {})
         editor.save("k.cu", INDEXED)
         editor.shown("k.cu", DYNAMIC)
-        with pytest.raises(BrokenPipeError):
-            for _ in range(PATIENCE):
-                pipe.write(b"\n")
-                time.sleep(1)
+        wait_until_unread(pipe)
+
+
+@needs_gcc
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_no_compiler_outlives_the_server(ending):
+    os.mkfifo("endless.h")
+    editor = opened(Editor(env={**os.environ, "PYTHONPATH": str(ROOT)}), "k.cu", '#include "endless.h"\n')
+    with open("endless.h", "wb", buffering=0) as pipe:
+        editor.process.send_signal(ending)
+        editor.process.wait(PATIENCE)
+        wait_until_unread(pipe)
 
 
 @needs_gcc
@@ -234,10 +254,19 @@ def test_without_pygls_the_command_names_the_extra():
     assert (done.returncode, "[editor]" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 
+def test_the_documented_task_matches_each_warning():
+    (task,) = json.loads(documented("json"))["tasks"]
+    pattern = task["problemMatcher"]["pattern"]
+    Path("k.cu").write_text(INDEXED)
+    output = why_local(*[word.replace("${file}", "k.cu") for word in task["args"]]).stdout
+    (match,) = re.finditer(pattern["regexp"], output, re.MULTILINE)
+    found = [match[pattern[part]] for part in ("file", "line", "severity", "code")]
+    assert found == ["k.cu", "4", "warning", DYNAMIC]
+
+
 @pytest.mark.skipif(not shutil.which("nvim"), reason="needs Neovim")
 def test_in_neovim_with_the_documented_lines():
-    setup = re.search(r"```lua\n(.*?)```", (ROOT / "docs/editor.md").read_text(), re.DOTALL)[1]
-    Path("init.lua").write_text(setup.replace('"why-local", "server"', json.dumps(SERVER)[1:-1]))
+    Path("init.lua").write_text(documented("lua").replace('"why-local", "server"', json.dumps(SERVER)[1:-1]))
     Path("k.cu").write_text(CLEAN)
     homes = {f"XDG_{kind}_HOME": os.getcwd() for kind in ("CONFIG", "DATA", "STATE")}
     command = ["nvim", "--headless", "-u", "init.lua", "k.cu", "-S", ROOT / "tests/journey.lua"]

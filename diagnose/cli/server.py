@@ -2,6 +2,7 @@
 
 import copy
 import importlib.util
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,5 +34,8 @@ def run(words: list[str]) -> int:
         options = options_from(arguments, folder)._replace(kernels=tuple(typed.kernel or ()))
         return Settings(options, arguments.build or ())
 
+    # An exception could not end the thread that reads from the editor. The workers see for themselves that we are gone.
+    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(ending, signal.SIG_DFL)
     server.serve(diagnose.__version__, settings_for)
     return console.OK

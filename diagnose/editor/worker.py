@@ -4,8 +4,10 @@ import contextlib
 import importlib
 import os
 import pickle
+import select
 import signal
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,20 @@ def _proved(run: Run, target: Target, proof: Proof) -> Run:
     return run._replace(report=run.report.with_each_function(with_trials))
 
 
+def _leave(*_: object) -> None:
+    """Leaving by an exception ends the compilers and removes scratch files. A second signal must not cut it short."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
+
+
+def _end_with_the_server() -> None:
+    """However the server ends, its side of our input closes."""
+    hang_up = select.poll()
+    hang_up.register(sys.stdin, select.POLLHUP)
+    hang_up.poll()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def _serve() -> None:
     # While no save has come, there is time for what a diagnosis would load late.
     importlib.import_module("diagnose.engine.module_diagnosis")
@@ -69,7 +85,7 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    # Leaving by an exception ends the compilers, and removes the scratch files.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _leave)
+    threading.Thread(target=_end_with_the_server, daemon=True).start()
     with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
         _serve()
