@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import CASES, needs_gcc
+from support import CASES, cubin, listing, marked, needs_gcc
 
 import diagnose
 
@@ -59,3 +59,25 @@ def test_an_unrolled_loop_that_makes_the_pressure_is_shown():
     report = diagnose.diagnose(CASES / "unrolled_gemm.cu")
     assert "int step" in report.findings[0].evidence.pressure.unrolled_loop.text
     assert "unrolled, so several passes can be alive at once" in str(report)
+
+
+@pytest.mark.parametrize("count", [24, 40])
+def test_without_marks_a_volatile_that_is_updated_is_no_spill(count):
+    text = SUMS.format(heading="__maxnreg__(32)", count=count)
+    text = text.replace("  float sums", "  const float* volatile at = in;\n  float sums")
+    Path("k.cu").write_text(text.replace("in[p * 256 + threadIdx.x];", "at[threadIdx.x]; at = at + 256;"))
+    path = cubin(Path("k.cu").absolute())
+    bare = diagnose.diagnose(listing(path, "cuobjdump", "-sass").encode())
+    inferred = {access.address for finding in bare.findings for access in finding.accesses if access.role == "spill"}
+    assert inferred == {address for _, address in marked(path)}
+    assert "pinned-object" in {finding.reason for finding in bare.findings}
+
+
+def test_spills_that_the_code_cannot_prove_are_said_to_be_inferred():
+    lines = ["LDC R1, c[0x0][0x28]", "IADD3 R1, R1, -0x8, RZ", "USETMAXREG.DEALLOC.CTAPOOL 0x18", "S2R R0, SR_TID.X"]
+    for load, is_doubted in (("LDL", True), ("LDL.LU", False)):
+        code = [*lines, "STL [R1], R0", f"{load} R2, [R1]", "EXIT"]
+        (finding,) = diagnose.diagnose(
+            "".join(f"/*{16 * i:04x}*/ {op} ;\n" for i, op in enumerate(code)).encode()
+        ).findings
+        assert any("cannot tell" in note for note in finding.notes) == is_doubted

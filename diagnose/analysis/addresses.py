@@ -37,7 +37,11 @@ class Addresses:
         self.moves_stack: dict[Routine, int] = {}  # where a routine calls `alloca`
         self._escapes: dict[tuple[int, int], Pointer] = {}
         self._arguments: dict[int, _State] = {}
-        for routine in reversed(calls.callees_first):
+        callers_first = calls.callees_first[::-1]
+        recursive = [routine for routine in callers_first if calls.is_recursive(routine)]
+        # What a recursive call passes is known only once its callee has been followed, so that is followed again.
+        again = [r for r in callers_first if any(r in calls.reach(other) for other in recursive)]
+        for routine in (*callers_first, *again):
             self._follow(routine)
         self.escapes = [Escape(at, register, pointer) for (at, register), pointer in sorted(self._escapes.items())]
 

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from diagnose.analysis import calling
 from diagnose.analysis.addresses import Addresses, Escape
 from diagnose.analysis.call_graph import CallGraph
+from diagnose.analysis.call_sites import CallSites
 from diagnose.analysis.definitions import definitions, only_definition
 from diagnose.analysis.flow import Flow, Routine
 from diagnose.analysis.liveness import Liveness
-from diagnose.analysis.values import constant_in
+from diagnose.analysis.values import constant_in, copied
 from diagnose.binary.cubin import FunctionFacts, Toolchain
 from diagnose.binary.debug_info import StoredVariable
 from diagnose.binary.ptx import PtxFunction
 from diagnose.model import names
+from diagnose.model.evidence import CalleeKind
 from diagnose.sass.listing import Position, Section
 from diagnose.sass.registers import GENERAL
 from diagnose.toolchain import architectures
@@ -32,6 +34,7 @@ class Context(NamedTuple):
     has_inline_chains: bool = False
     parameter_offsets: Sequence[int] = ()
     leads_back: frozenset[str] = frozenset()  # separately compiled callees that may call this function again
+    callee_kinds: Mapping[str, CalleeKind] = {}  # the separately compiled functions that cannot be inlined
     objects_reached: Mapping[int, Sequence[int]] = {}  # by an access's address, the depot offsets that the PTX gives it
     variables: Sequence[StoredVariable] = ()  # that a `-G` build keeps in the frame
 
@@ -61,6 +64,10 @@ class AnalysedCode:
     def is_debug_build(self) -> bool:
         """Only `-G` code checks for stack overflow as it opens a frame."""
         return self.context.toolchain.debug or any("SR_LMEMHIOFF" in op.text for op in self.operations[:8])
+
+    @functools.cached_property
+    def call_sites(self) -> CallSites:
+        return CallSites(self.flow, self.call_graph, self.callee)
 
     @functools.cached_property
     def peak(self) -> int:
@@ -126,9 +133,9 @@ class AnalysedCode:
         wanted = 1 << operands[0].register if operands and operands[0].mask else 0
         for _ in range(3):  # it may come by way of a uniform register
             load = only_definition(self.flow, index, wanted) if wanted else None
-            if load is None or not self.operations[load].sources:
+            source = None if load is None else copied(self.operations[load])
+            if load is None or source is None:  # such as a pointer that is loaded from a variable in the table
                 break
-            source = self.operations[load].sources[-1]
             if source.bank == ADDRESS_TABLE_BANK:
                 offset = constant_in(self.flow, load, source.register) if source.mask else 0
                 table = self.context.address_table

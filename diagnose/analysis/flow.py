@@ -90,8 +90,8 @@ class Routine:
 
     @property
     def has_unseen_callers(self) -> bool:
-        """Whether it is called only from other sections, or through a pointer."""
-        return not self.is_kernel and not self.callers
+        """Whether it is called from other sections, or only through a pointer."""
+        return not self.is_kernel and (self.is_own or all(call.caller is self for call in self.callers))
 
 
 class Flow:

@@ -30,6 +30,8 @@ class Layout:
             if routine.number in by_frame or code.frame_bytes(routine):
                 self._lay_out(routine, by_frame[routine.number])
         self._apply_marks()
+        self.unreachable = [access for access in self.accesses if not self._can_run(access)]
+        self._leave_out_unreachable()
 
     def _lay_out(self, frame: Routine, in_frame: list[StackAccess]) -> None:
         size, data = self._code.frame_bytes(frame), []
@@ -56,6 +58,15 @@ class Layout:
         if data or escapes:
             end = max([objects_end, *(access.end for access in data if access.direct)]) or size
             self.objects += partition.of_frame(self._code, frame, data, escapes, end)
+
+    def _can_run(self, access: StackAccess) -> bool:
+        dead = self._code.call_sites.unreachable
+        return not dead or self._code.flow.routine_at(access.at) not in dead
+
+    def _leave_out_unreachable(self) -> None:
+        for accesses in (self.spills, self.saves, self.incoming, self.run_time, self.foreign):
+            accesses[:] = filter(self._can_run, accesses)
+        self.objects = [item for item in self.objects if item.owner not in self._code.call_sites.unreachable]
 
     @staticmethod
     def _may_overshoot(access: StackAccess, size: int) -> bool:

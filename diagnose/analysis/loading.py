@@ -49,6 +49,7 @@ class Loader:
         debug_info = DebugInfo.of(cubin) if cubin.toolchain.debug else None
         ptx_addresses = PtxAddresses(cubin)
         lines = LineTable(cubin)
+        kinds = cubin.callee_kinds()
         novel: dict[str, Loaded] = {}
         for section, facts in self._sections(wanted):
             if cubin.has_line_info:
@@ -56,7 +57,7 @@ class Loader:
             own_ptx = ptx.find_function(modules, facts.symbol)
             parameters = cubin.parameter_offsets(facts.symbol)
             callers = frozenset() if facts.is_kernel else cubin.callers_of(facts.symbol)
-            context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers)
+            context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers, kinds)
             if debug_info:
                 context = context._replace(variables=debug_info.function(facts.symbol).variables)
             depot = own_ptx.depot() if own_ptx else None

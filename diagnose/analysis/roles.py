@@ -5,8 +5,10 @@ Spills and saves are always `[R1+constant]`, but so are many accesses to objects
 the one offset where the objects end and the spill slots begin.
 """
 
+import itertools
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from diagnose.analysis import calling, depots
@@ -85,7 +87,7 @@ def assign(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess], mark
     else:
         addressed = _addressed(code, frame, in_frame)
         stated = _end_of_depot(code, frame, direct, addressed)
-        start = _first_spill_slot(code, frame, direct, addressed) if stated is None else stated
+        start = _inferred_start(code, frame, direct, addressed) if stated is None else stated
     slots = [access for access in direct if access.offset >= start]
     marked_words = _words(access for access in slots if access.at in marks)
     spills = [access.at for access in slots if not marks or access.offset // 4 in marked_words]
@@ -135,6 +137,29 @@ def _end_of_depot(code: AnalysedCode, frame: Routine, direct: list[StackAccess],
     is_kept = size == 0 or bool(addressed)  # ptxas can turn a small depot into registers
     is_alone = all(offset < size for offset in addressed) and all(frame.holds(access.at) for access in direct)
     return size if is_kept and is_alone else None
+
+
+def _inferred_start(code: AnalysedCode, frame: Routine, direct: list[StackAccess], addressed: set[int]) -> int:
+    variables_end = max((access.end for access in _updated_in_place(code, direct)), default=0)
+    above = [access for access in direct if access.offset >= variables_end]
+    return max(variables_end, _first_spill_slot(code, frame, above, {at for at in addressed if at >= variables_end}))
+
+
+def _updated_in_place(code: AnalysedCode, direct: list[StackAccess]) -> Iterator[StackAccess]:
+    """A refill whose slot is written next is that slot's last use, and ptxas says so with .LU.
+
+    A plain load before such a store is therefore of a variable that stays in memory, as a `volatile` one does.
+    """
+    by_offset: dict[int, list[StackAccess]] = defaultdict(list)
+    for access in direct:
+        by_offset[access.offset].append(access)
+    lowest_refill = min((access.offset for access in direct if ".LU" in access.operation.opcode), default=math.inf)
+    for offset, slot in by_offset.items():
+        for load, store in itertools.pairwise(slot if offset < lowest_refill else ()):
+            is_update = store.is_store and not load.is_store and store.size >= load.size
+            is_certain = not load.operation.guard and not store.operation.guard
+            if is_update and is_certain and code.flow.block_at(load.at) is code.flow.block_at(store.at):
+                yield store
 
 
 def _first_spill_slot(code: AnalysedCode, frame: Routine, direct: list[StackAccess], addressed: set[int]) -> int:

@@ -8,6 +8,7 @@ from diagnose.analysis.frame import Layout
 from diagnose.analysis.frequency import Frequency
 from diagnose.analysis.origins import Tracer
 from diagnose.analysis.roles import StackAccess
+from diagnose.analysis.trig_guards import TrigGuards
 
 
 class StackUse:
@@ -19,6 +20,10 @@ class StackUse:
     @functools.cached_property
     def tracer(self) -> Tracer:
         return Tracer(self.code, self.layout)
+
+    @functools.cached_property
+    def trig_guards(self) -> TrigGuards:
+        return TrigGuards(self.code)
 
     def hottest(self, accesses: Iterable[StackAccess]) -> list[StackAccess]:
         """Sort by how often they run; among equals, loads first."""

@@ -12,6 +12,7 @@ from diagnose.binary import attributes
 from diagnose.inputs import elf
 from diagnose.model import names
 from diagnose.model.errors import InputError
+from diagnose.model.evidence import CalleeKind
 from diagnose.toolchain import architectures, ptxas, tools
 
 INSTRUCTION_BYTES = 16
@@ -284,6 +285,13 @@ class Cubin:
             found |= fresh
             pending += fresh
         return frozenset(found)
+
+    def callee_kinds(self) -> dict[str, CalleeKind]:
+        """Return the functions that cannot be inlined: those in a cycle of calls, and those defined elsewhere."""
+        cyclic = [name for name in self._callers if name in self.callers_of(name)]
+        originals = [re.sub(r"\$\d+$", "", name) for name in cyclic]  # `f` may recurse by way of its clone `f$1`
+        kinds: dict[str, CalleeKind] = dict.fromkeys([*cyclic, *originals], "recursive")
+        return kinds | {s.name: "external" for s in self.symbols if s.kind == _FUNCTION and not s.section}
 
     @property
     def has_line_info(self) -> bool:

@@ -124,6 +124,8 @@ def _access(stack: StackUse, source: SourceMap, access: StackAccess) -> Access:
 
 def _ranges(stack: StackUse, verdict: Verdict) -> list[FrameRange]:
     code = stack.code
+    if verdict.whole_frames:
+        return [FrameRange(code.name_of(frame), 0, code.frame_bytes(frame)) for frame in verdict.whole_frames]
     if verdict.item:
         frame, spans = code.name_of(verdict.item.frame), verdict.item.spans
         if verdict.item.is_stated and len(verdict.variables) == len(spans) == 1:  # the rest is padding

@@ -1,10 +1,10 @@
-"""What a call that was not inlined needs: saved registers, arguments on the stack, objects passed by address."""
+"""What a call that was not inlined needs: arguments on the stack, and objects passed by address."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from diagnose.analysis import calling, objects
-from diagnose.analysis.flow import Call, Routine
+from diagnose.analysis.flow import Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
 from diagnose.analysis.stack_use import StackUse
@@ -13,62 +13,55 @@ from diagnose.causes.verdict import Verdict
 from diagnose.model import names
 from diagnose.model.evidence import Evidence
 from diagnose.model.reasons.array import PARAMETER_COPY
-from diagnose.model.reasons.call import ADDRESS_ESCAPES, RECURSION, SAVED_REGISTERS, STACK_ARGUMENTS
+from diagnose.model.reasons.call import ADDRESS_ESCAPES, STACK_ARGUMENTS
 from diagnose.model.reasons.record import Reason
 from diagnose.source.language import Variable
 from diagnose.source.source_map import SourceMap
 
 
-def _by_routine(stack: StackUse, accesses: list[StackAccess]) -> dict[Routine, list[StackAccess]]:
+def by_routine(stack: StackUse, accesses: list[StackAccess]) -> dict[Routine, list[StackAccess]]:
     groups: dict[Routine, list[StackAccess]] = defaultdict(list)
     for access in accesses:
         groups[stack.code.flow.routine_at(access.at)].append(access)
     return groups
 
 
-def _about_call(stack: StackUse, source: SourceMap, index: int) -> Evidence:
-    callee, symbol = stack.code.flow.calls[index].callee, stack.code.callee(index)
-    if callee:
-        return _about_routine(stack, source, callee)
+def about_call(stack: StackUse, source: SourceMap, index: int) -> Evidence:
+    if callee := stack.code.flow.calls[index].callee:
+        return about_routine(stack, source, callee)
+    symbol = stack.code.callee(index)
     name = names.shorten(names.demangle(symbol)) if symbol not in ("", calling.UNNAMED) else None
-    definition = source.definition(name, index) if name else None
-    return Evidence(callee=name, callee_definition=definition, through_pointer=not symbol)
+    return Evidence(
+        callee=name,
+        callee_definition=source.definition(name, index) if name else None,
+        callee_kind=stack.code.context.callee_kinds.get(symbol),
+        through_pointer=not symbol,
+    )
 
 
-def _about_routine(stack: StackUse, source: SourceMap, routine: Routine) -> Evidence:
-    name = stack.code.name_of(routine)
+def about_routine(stack: StackUse, source: SourceMap, routine: Routine) -> Evidence:
+    code = stack.code
+    name = code.name_of(routine)
+    is_recursive = code.call_graph.is_recursive(routine)
     return Evidence(
         callee=name,
         callee_is_named=bool(routine.symbol),
         callee_definition=source.definition(name, routine.start),
-        through_pointer=routine.has_unseen_callers and not routine.is_own,
+        callee_kind="recursive" if is_recursive else code.context.callee_kinds.get(routine.symbol),
+        through_pointer=routine in code.call_sites.pointer_targets,
     )
-
-
-def _call_site(routine: Routine) -> int:
-    return routine.callers[0].at if routine.callers else routine.start
-
-
-def _leads_back(stack: StackUse, call: Call) -> bool:
-    if call.callee:
-        return stack.code.call_graph.leads_back(call)
-    return call.symbol in stack.code.context.leads_back
-
-
-def save_verdicts(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
-    for routine, accesses in _by_routine(stack, stack.layout.saves).items():
-        cycle = [call for call in routine.calls if _leads_back(stack, call)]
-        reason, blamed = (RECURSION, cycle[0].at) if cycle else (SAVED_REGISTERS, _call_site(routine))
-        yield Verdict(reason, accesses, blamed, evidence=_about_routine(stack, source, routine))
 
 
 def callee_verdicts(
     stack: StackUse, source: SourceMap, reason: Reason, accesses: list[StackAccess]
 ) -> Iterator[Verdict]:
     """Accesses to a frame whose owner is compiled apart, in another section."""
-    for routine, some in _by_routine(stack, accesses).items():
-        blamed = _call_site(routine) if reason is STACK_ARGUMENTS else stack.hottest(some)[0].at
-        yield Verdict(reason, some, blamed, evidence=_about_routine(stack, source, routine))
+    for routine, some in by_routine(stack, accesses).items():
+        blamed = stack.hottest(some)[0].at
+        if reason is STACK_ARGUMENTS:
+            call = stack.frequency.hottest_call(routine)
+            blamed = call.at if call else routine.start
+        yield Verdict(reason, some, blamed, evidence=about_routine(stack, source, routine))
 
 
 def object_verdict(
@@ -94,7 +87,7 @@ def object_verdict(
         call = min(passing, key=lambda at: (names.is_helper(stack.code.callee(at)), at))
         reason = PARAMETER_COPY if filling.of(stack, item, variables) == "parameter" else ADDRESS_ESCAPES
         return Verdict(
-            reason, item.accesses, call, item=item, variables=variables, evidence=_about_call(stack, source, call)
+            reason, item.accesses, call, item=item, variables=variables, evidence=about_call(stack, source, call)
         )
     outgoing = objects.outgoing_call(stack.code, item)
     return None if outgoing is None else _stack_arguments(stack, source, item, outgoing, variables)
@@ -109,5 +102,5 @@ def _stack_arguments(
     stack: StackUse, source: SourceMap, item: FrameObject, call: int, variables: Sequence[Variable]
 ) -> Verdict:
     return Verdict(
-        STACK_ARGUMENTS, item.accesses, call, item=item, variables=variables, evidence=_about_call(stack, source, call)
+        STACK_ARGUMENTS, item.accesses, call, item=item, variables=variables, evidence=about_call(stack, source, call)
     )

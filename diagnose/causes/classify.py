@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
 from diagnose.analysis.stack_use import StackUse
-from diagnose.causes import abi, arrays, calls, partition, spills
+from diagnose.causes import abi, arrays, calls, partition, saves, spills
 from diagnose.causes.verdict import Verdict
 from diagnose.model.reasons.abi import ADDRESS_SPACE_DISPATCH
 from diagnose.model.reasons.call import ADDRESS_ESCAPES, STACK_ARGUMENTS
@@ -22,13 +22,14 @@ def verdicts(stack: StackUse, source: SourceMap) -> list[Verdict]:
 def _by_cause(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
     layout = stack.layout
     yield from spills.verdicts(stack, source)
-    yield from calls.save_verdicts(stack, source)
+    yield from saves.verdicts(stack, source)
     yield from calls.callee_verdicts(stack, source, STACK_ARGUMENTS, layout.incoming)
     yield from _foreign_verdicts(stack, source, layout.foreign)
     yield from partition.verdicts(stack, source, layout.objects)
     if run_time := arrays.run_time_verdict(stack):
         yield run_time
     yield from abi.unused_frames(stack)
+    yield from abi.unreachable_code(stack)
 
 
 def _foreign_verdicts(stack: StackUse, source: SourceMap, accesses: list[StackAccess]) -> Iterator[Verdict]:

@@ -37,8 +37,8 @@ def estimate(stack: StackUse, verdict: Verdict) -> Estimate:
     if verdict.reason.coldness:
         return Estimate(round(total * COLD, 3), verdict.reason.coldness, loop)
     cold: Coldness | None = None
-    if blocks and all(map(frequency.is_failing, blocks)):
-        cold = "failing-check"
+    if blocks and all(map(frequency.coldness, set(blocks))):
+        cold = frequency.coldness(blocks[0])
     elif verdict.reason.cause == "spill" and stack.code.facts.is_kernel and not loop and total <= _TRIFLE:
         cold = "trifle"
     return Estimate(round(total, 3), cold, loop)

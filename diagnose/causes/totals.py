@@ -14,7 +14,7 @@ from diagnose.sass.operation import LOCAL
 def with_totals(function: Function, stack: StackUse) -> Function:
     code = stack.code
     owners = [routine for routine in code.flow.routines if routine.frame_bytes] or code.flow.routines[:1]
-    counted = [access for access in (*stack.layout.spills, *stack.layout.saves) if access.operation.name in LOCAL]
+    counted = [a for a in stack.layout.accesses if a.at in stack.layout.roles and a.operation.name in LOCAL]
     return replace(
         function,
         registers=code.registers,
@@ -32,5 +32,5 @@ def _differences_from_ptxas(stack: StackUse, counted: list[StackAccess]) -> Iter
         yield "some spills are inside a compiler helper, where `ptxas -v` may not count them"
     elif callees:
         yield "spills and saves include those of callees, which `ptxas -v` lists under their own names"
-    if len(counted) < len(stack.layout.spills) + len(stack.layout.saves):
+    if len(counted) < len(stack.layout.roles):
         yield "the spill bytes here are those of local memory; `ptxas -v` offsets them by what goes to shared memory"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from diagnose.analysis.flow import Routine
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
 from diagnose.model.evidence import Evidence, Suspect
@@ -17,6 +18,7 @@ class Verdict:
     accesses: Sequence[StackAccess]
     blamed: int  # the index of an instruction
     item: FrameObject | None = None
+    whole_frames: Sequence[Routine] = ()  # whose every byte it accounts for
     variables: Sequence[Variable] = ()  # several, where a pointer chooses among them
     evidence: Evidence = field(default_factory=Evidence)
     is_divergent: bool = False  # the lanes of a warp may use different indices

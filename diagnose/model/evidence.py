@@ -25,8 +25,11 @@ Origin = Literal[
     "choice",
 ]
 Limiter = Literal["__launch_bounds__", "-maxrregcount", "__maxnreg__", "setmaxnreg"]
+CalleeKind = Literal["recursive", "external"]
 Check = Literal["assert", "printf"]
-Coldness = Literal["slow-path", "dispatch", "unused", "printf", "failing-check", "never-ran", "trifle"]
+Coldness = Literal[
+    "slow-path", "dispatch", "unused", "printf", "failing-check", "rare-operands", "unreachable", "never-ran", "trifle"
+]
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,8 @@ class Evidence:
     callee: str | None = None
     callee_is_named: bool = True  # else `callee` only says where it starts
     callee_definition: Location | None = None
+    callee_kind: CalleeKind | None = None  # why it cannot be inlined
+    savers: Sequence[str] = field(default_factory=list)  # the functions that save registers under this call
     through_pointer: bool = False  # the call is virtual, or by a function pointer
     pressure: Pressure | None = None
     suspects: Sequence[Suspect] = field(default_factory=list)

@@ -19,6 +19,7 @@ _GENERATED = re.compile(
     r"^kernel_cutlass_(\w+?)_(?:object_at|tensor(?:ptr|\d))\w*$|^(\w+?)_Kt\d+_[A-Z]\w*$"
     r"|^(\w+)_[0-9a-f]{8}_cuda_kernel_(?:forward|(backward))$"
 )
+_SLOW_PATH = re.compile(r"slowpath|mediumpath|div_\w+_f64_full")
 _MOST_DIFFERENCES = 6
 
 
@@ -36,6 +37,11 @@ def demangle(symbol: str) -> str:
 def is_helper(symbol: str) -> bool:
     """Say whether a routine comes from the compiler's own math library."""
     return "__internal_" in symbol or "__cuda_sm" in symbol
+
+
+def is_slow_path(symbol: str) -> bool:
+    """Say whether a routine is one that the inlined part of a division, root or sine calls for unusual operands."""
+    return is_helper(symbol) and _SLOW_PATH.search(symbol) is not None
 
 
 def _elide(name: str, keep_depth: int) -> str:

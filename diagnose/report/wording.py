@@ -8,6 +8,7 @@ from dataclasses import replace
 from diagnose.model.evidence import Coldness, Evidence, Limiter, LiveValues, Location, Loop, Origin, Pressure, Site
 from diagnose.model.finding import Finding
 from diagnose.model.phrases import count, listed, plural
+from diagnose.model.reasons.abi import UNREACHABLE_CODE
 from diagnose.model.reasons.array import ADDRESS_STORED, LOOP_NOT_UNROLLED, POINTER_SELECT
 from diagnose.model.reasons.call import ADDRESS_ESCAPES, RECURSION
 from diagnose.model.reasons.record import Shows, When
@@ -52,6 +53,8 @@ _COLD: dict[Coldness, str] = {
     "unused": "no instruction touches the frame",
     "printf": "the buffer costs little beside the printing itself",
     "failing-check": "it runs only on the way to a failed assert or a trap",
+    "rare-operands": "only unusual operands, such as denormals and infinities, take this path",
+    "unreachable": "no call in this kernel can lead there",
     "never-ran": "it never ran in the profile",
     "trifle": "these few accesses run once a thread, outside any loop",
 }
@@ -129,6 +132,8 @@ def _holds(circumstance: When, finding: Finding) -> bool:
             return finding.evidence.is_volatile
         case When.SEVERAL_VARIABLES:
             return len(finding.evidence.variables) > 1
+        case When.SEVERAL_SAVERS:
+            return len(finding.evidence.savers) > 1
 
 
 def _headline(finding: Finding, terms: Terms) -> str:
@@ -138,6 +143,8 @@ def _headline(finding: Finding, terms: Terms) -> str:
         it=subject_of(finding),
         all=listed([f"`{name}`" for name in evidence.variables]),
         callee=_callee(evidence),
+        call="a call through a pointer" if evidence.through_pointer else "a call that was not inlined",
+        savers=_some([f"`{name}`" for name in evidence.savers]),
         not_inlined="is called through a pointer" if evidence.through_pointer else "was not inlined",
         spills=_spills(finding),
         limit=evidence.pressure.limit if evidence.pressure else 0,
@@ -150,7 +157,15 @@ def _spills(finding: Finding) -> str:
     return f"{finding.bytes} B of registers{whose} spill" if finding.bytes else "registers spill to shared memory"
 
 
+def _some(items: Sequence[str]) -> str:
+    if len(items) > _MOST_VALUES:
+        return listed([*items[: _MOST_VALUES - 1], f"{len(items) - _MOST_VALUES + 1} more"])
+    return listed(items)
+
+
 def _callee(evidence: Evidence) -> str:
+    if not evidence.callee and len(evidence.savers) == 1:
+        return f"`{evidence.savers[0]}`"
     if not evidence.callee:
         return "another function"
     return f"`{evidence.callee}`" if evidence.callee_is_named else evidence.callee
@@ -240,6 +255,8 @@ def _notes(function: Function, finding: Finding) -> Iterator[str]:
             yield f"untested suspect: {call}{f' at {place(at, finding)}' if at else ''} also takes registers"
     if evidence.callee_definition and finding.location and evidence.callee_definition.line != finding.location.line:
         yield f"`{evidence.callee}` is defined at {place(evidence.callee_definition, finding)}"
+    if finding.has_reason(UNREACHABLE_CODE) and finding.frame_ranges:
+        yield f"that code is {_some([f'`{name}`' for name in dict.fromkeys(r.frame for r in finding.frame_ranges)])}"
     if finding.has_reason(RECURSION):
         yield "no tool can size this stack; past `cudaLimitStackSize` (1 KB a thread by default) the kernel faults"
     if evidence.cold and finding.harmless:
@@ -326,5 +343,7 @@ def _pressure_notes(function: Function, finding: Finding, pressure: Pressure) ->
     if pressure.peak < pressure.limit - 2:
         reasons = ["it is counted after spilling", "ptxas reserves 2", *(_CONSTRAINTS[c] for c in pressure.constraints)]
         yield f"the peak is below the limit of {pressure.limit} because {listed(reasons)}"
+    if not pressure.marked and not any(".LU" in access.opcode for access in finding.accesses):
+        yield "with no spill marks, the code alone cannot tell these from a variable that is kept in memory on purpose"
     if shared := sum([access.is_shared for access in finding.accesses]):
         yield f"{shared} of these accesses go to shared memory, not local memory"

@@ -27,7 +27,7 @@ class Inline(SourceFix):
     def applies(self, situation: Situation) -> bool:
         evidence = situation.evidence
         is_a_call = situation.finding.cause == "call" or evidence.callee is not None
-        is_barred = evidence.through_pointer or evidence.calls_helper
+        is_barred = evidence.through_pointer or evidence.calls_helper or evidence.callee_kind is not None
         return is_a_call and not is_barred
 
     def says(self, situation: Situation) -> str:

@@ -32,6 +32,14 @@ class DropObject(Fix):
         return "to remove the frame, drop the local object whose address is taken but never used"
 
 
+class DropMethods(Fix):
+    name = "drop-methods"
+    remedy = Remedy.DROP_METHODS
+
+    def says(self, situation: Situation) -> str:
+        return "only a type without virtual methods, or a kernel that takes no function's address, is rid of that code"
+
+
 class ReadTheCode(Fix):
     name = "read-the-code"
     remedy = Remedy.READ_THE_CODE

@@ -132,3 +132,22 @@ UNUSED_FRAME = Reason(
         sample=Sample(file="unused_frame.cu"),
     ),
 )
+
+UNREACHABLE_CODE = Reason(
+    name="unreachable-code",
+    cause="abi",
+    headline="local memory is used by code that this kernel holds but cannot call",
+    coldness="unreachable",
+    evidence=Shows.LINE_ALONE,
+    remedies=(Remedy.DROP_METHODS,),
+    lesson=Lesson(
+        title="A kernel holds code that it cannot call",
+        happens=(
+            "A function whose address a kernel takes is copied into that kernel. Constructing an object takes the "
+            "address of each of its virtual methods, and `ptxas -v` counts their frames."
+        ),
+        recognise="Callees in the kernel's section that no `CALL` leads to, and no call through a pointer.",
+        matters="It never runs here, so it trips no gate. A kernel that does call these methods gets its own findings.",
+        sample=Sample(file="unreachable_code.cu"),
+    ),
+)

@@ -6,6 +6,7 @@ SAVED_REGISTERS = Reason(
     name="saved-registers",
     cause="call",
     headline="{callee} {not_inlined}, and saves its caller's registers on the stack",
+    other_headlines={When.SEVERAL_SAVERS: "{call} can reach {savers}, which save registers on the stack"},
     coldness=None,
     evidence=Shows.LINE_ALONE,
     remedies=(Remedy.INLINE,),

@@ -35,6 +35,7 @@ class Remedy(Enum):
     OPTIMISE = auto()
     STATE_SPACE = auto()
     DROP_OBJECT = auto()
+    DROP_METHODS = auto()
     READ_THE_CODE = auto()
 
 
@@ -57,6 +58,7 @@ class When(Enum):
     FRAME_IS_ELSEWHERE = auto()
     VOLATILE = auto()
     SEVERAL_VARIABLES = auto()
+    SEVERAL_SAVERS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
