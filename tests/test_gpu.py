@@ -59,13 +59,11 @@ def test_a_launched_triton_kernel():
 @pytest.mark.skipif(not shutil.which("ncu"), reason="needs Nsight Compute")
 def test_a_real_profile():
     pytest.importorskip("ncu_report")
-    from benchmarks import time_samples
+    from benchmarks import gpu
 
-    arch = time_samples.Gpu().arch
+    arch = gpu.Gpu().arch
     path = sample("launch_bounds", arch=arch)
-    launch = (
-        f"from benchmarks.time_samples import Gpu; Gpu().run(open({str(path)!r}, 'rb').read(), 'launch_bounds', 256)"
-    )
+    launch = f"from benchmarks.gpu import Gpu; Gpu().run(open({str(path)!r}, 'rb').read(), 'launch_bounds', 256)"
     collect = ["ncu", "--clock-control", "none", "--section", "SourceCounters", "-c", "1", "-o", "profile"]
     subprocess.run(
         [*collect, sys.executable, "-c", f"import sys; sys.path.append({str(ROOT)!r}); {launch}"], check=True
@@ -75,5 +73,5 @@ def test_a_real_profile():
     report, from_csv = (as_json(path, "--profile", name) for name in ("profile.ncu-rep", "page.csv"))
     assert report == from_csv
     (finding,) = report["modules"][0]["functions"][0]["findings"]
-    assert max(access["executed"] for access in finding["accesses"]) == time_samples.THREADS // 32 * time_samples.PASSES
+    assert max(access["executed"] for access in finding["accesses"]) == gpu.THREADS // 32 * gpu.PASSES
     assert "different build" in refusal(sample("launch_bounds", "-DFIXED", arch=arch), "--profile", "profile.ncu-rep")
