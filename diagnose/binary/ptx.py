@@ -77,11 +77,16 @@ def _headings(text: str) -> dict[str, re.Match[str]]:
 
 def find_function(modules: list[str], symbol: str) -> PtxFunction | None:
     for text in modules:
-        if heading := _headings(text).get(symbol):
-            body = heading.end() - 1
-            depth = 0
-            for brace in _BRACE.finditer(text, body):
-                depth += 1 if brace[0] == "{" else -1
-                if not depth:
-                    return PtxFunction(text, heading.start(), body, brace.end(), heading[1] == "entry")
+        heading = _headings(text).get(symbol)
+        if heading and (end := end_of_block(text, heading.end() - 1)):
+            return PtxFunction(text, heading.start(), heading.end() - 1, end, heading[1] == "entry")
+    return None
+
+
+def end_of_block(text: str, opening: int) -> int | None:
+    depth = 0
+    for brace in _BRACE.finditer(text, opening):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.end()
     return None

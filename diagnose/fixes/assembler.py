@@ -1,6 +1,7 @@
 """Assemble variants of one function's PTX, each beside the unchanged PTX under the same ptxas and options."""
 
 import contextlib
+import math
 import re
 import threading
 import time
@@ -12,6 +13,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.cache import witness
+from diagnose.fixes import ptx_edits
 from diagnose.inputs.unit import Unit
 from diagnose.model.errors import DiagnoseError, ToolError
 from diagnose.model.trial import Change, Outcome, Trial
@@ -115,33 +117,41 @@ class Rebuilder(ABC):
             f"{self._release or 'unknown'}) has {theirs.registers}, {theirs.frame_bytes} B and {theirs.local_accesses}"
         )
 
-    def first_cure(self, fix: str, variants: Iterable[Variant], cures: Callable[[Assembled], bool]) -> Trial:
-        """Try variants in order until one cures. Failing that, report the one with the fewest spills."""
+    def first_cure(
+        self, fix: str, variants: Iterable[Variant], cures: Callable[[Assembled], bool], *, is_ladder: bool = False
+    ) -> Trial:
+        """Return the first variant that cures. Failing that, report the one with the fewest spills.
+
+        On a ladder each variant gives more room than the one before, so most of them need not be built.
+        """
+        pending = list(variants)
         best = Trial(fix, problem="there is no other setting to try")
+        position = 0
         try:
-            for variant in variants:
-                after = self.assemble(variant)
-                before = self.baseline()
-                if not before.spills:
-                    return Trial(fix, problem=f"the unchanged code does not spill under {self.compiler}")
-                trial = Trial(
-                    fix,
-                    variant.setting,
-                    before.outcome,
-                    after.outcome,
-                    cures(after),
-                    edited=self.edited,
-                    values=variant.values,
-                )
-                if trial.cured and not self._is_faithful(before):
-                    return replace(trial, cured=None, problem=_UNPROVED)
-                if trial.cured:
+            while pending:
+                trial = self._trial(fix, pending[position], cures)
+                if trial.cured is None:
                     return trial
-                if not best.after or after.outcome.spill_store_bytes < best.after.spill_store_bytes:
+                if trial.cured or (not best.cured and _spilled(trial) < _spilled(best)):
                     best = trial
+                pending = pending[:position] if trial.cured else pending[position + 1 :]
+                if is_ladder:  # if the top does not cure, none will
+                    position = len(pending) // 2 if best.cured else len(pending) - 1
         except DiagnoseError as error:
-            return Trial(fix, problem=str(error))
+            return best if best.cured else Trial(fix, problem=str(error))
         return best
+
+    def _trial(self, fix: str, variant: Variant, cures: Callable[[Assembled], bool]) -> Trial:
+        after = self.assemble(variant)
+        before = self.baseline()
+        if not before.spills:
+            return Trial(fix, problem=f"the unchanged code does not spill under {self.compiler}")
+        trial = Trial(
+            fix, variant.setting, before.outcome, after.outcome, cures(after), edited=self.edited, values=variant.values
+        )
+        if trial.cured and not self._is_faithful(before):
+            return replace(trial, cured=None, problem=_UNPROVED)
+        return trial
 
 
 class PtxAssembler(Rebuilder):
@@ -157,7 +167,7 @@ class PtxAssembler(Rebuilder):
         dynamic_shared: int = 0,
     ) -> None:
         super().__init__(cubin, facts, deadline)
-        self.function = function._replace(text=function.text.partition(_TILE_IR)[0])
+        self.function = ptx_edits.alone(function._replace(text=function.text.partition(_TILE_IR)[0]))
         self._dynamic_shared = dynamic_shared
         # Embedded PTX has lost its debug records, which do not change optimised code.
         self.options = [o for o in cubin.toolchain.options if not re.fullmatch(r"--?(lineinfo|generate-line-info)", o)]
@@ -226,3 +236,7 @@ class PtxAssembler(Rebuilder):
 
 def _figures(facts: FunctionFacts) -> tuple[int | None, int, int]:
     return facts.registers, facts.frame_bytes, facts.local_accesses
+
+
+def _spilled(trial: Trial) -> float:
+    return trial.after.spill_store_bytes if trial.after else math.inf

@@ -100,6 +100,8 @@ class TritonFix(Fix):
 class PtxFix(Fix):
     """A fix for spills whose setting is searched for on the PTX, which is quick and needs no source."""
 
+    is_ladder: ClassVar[bool] = False  # each variant gives more room than the one before
+
     @abstractmethod
     def variants(self, situation: Situation, assembler: PtxAssembler) -> Iterator[Variant]:
         """Yield the variants to assemble, the nearest to the code as written first."""

@@ -2,12 +2,33 @@
 
 import re
 
+from diagnose.binary import ptx
 from diagnose.binary.ptx import PtxFunction
 from diagnose.model.evidence import Check
 
 CALLEE_OF: dict[Check, str] = {"assert": "__assertfail", "printf": "vprintf"}
 _LIMITS = ("maxnreg", "minnctapersm", "maxntid", "reqntid")
 _ROLE_BUDGET = re.compile(r"(setmaxnreg\.\w+\.sync\.aligned\.u32\s+)(\d+)")
+
+
+def alone(function: PtxFunction) -> PtxFunction:
+    """Empty the module's other kernels, which ptxas would read and, for separate compilation, assemble too."""
+    if ".debug_info" in function.text:  # which refers to labels in all the code
+        return function
+    before = _with_empty_kernels(function.text[: function.start])
+    after = _with_empty_kernels(function.text[function.end :])
+    shift = len(before) - function.start
+    text = before + function.text[function.start : function.end] + after
+    return function._replace(text=text, start=len(before), body=function.body + shift, end=function.end + shift)
+
+
+def _with_empty_kernels(text: str) -> str:
+    parts, done = [], 0
+    for head in re.finditer(r"\.entry\b[^{;]*\{", text):
+        if end := ptx.end_of_block(text, head.end() - 1):
+            parts += [text[done : head.end()], " ret; }"]
+            done = end
+    return "".join([*parts, text[done:]])
 
 
 def without_calls(function: PtxFunction, kinds: list[Check], replacement: str = "") -> str:

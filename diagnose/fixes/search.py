@@ -76,7 +76,8 @@ class Search:
             return Trial(fix.name, problem=f"no PTX is embedded; {self._situation.language.terms.get_line_info}")
         if obstacle := fix.obstacle(self._situation, self._assembler):
             return Trial(fix.name, problem=obstacle, is_barred=True)
-        return self._assembler.first_cure(fix.name, fix.variants(self._situation, self._assembler), fix.cures)
+        variants = fix.variants(self._situation, self._assembler)
+        return self._assembler.first_cure(fix.name, variants, fix.cures, is_ladder=fix.is_ladder)
 
     def _give_up(self, fixes: Sequence[Fix], problem: str) -> None:
         for fix in fixes:

@@ -13,7 +13,7 @@ from diagnose.model.phrases import count
 from diagnose.model.reasons.record import Cause
 from diagnose.model.report import Function, Module, Report
 from diagnose.model.trial import Advice
-from diagnose.report import frame_map, groups, speech, summary, wording
+from diagnose.report import frame_map, groups, hunks, speech, summary, wording
 
 _DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context anyway
 _LONGEST_INSTRUCTION = 100
@@ -122,27 +122,10 @@ def _help(fix: Advice) -> Remark:
 def _changed_lines(patch: str) -> list[str]:
     """Return a unified diff without its context, each stretch of changes under the place where it starts."""
     lines: list[str] = []
-    file = ""
-    number = 0  # of the next line of the old file; 0 outside a hunk
-    follows_change = False
-    for line in patch.replace("\r\n", "\n").split("\n"):
-        if line.startswith("diff "):
-            number = 0
-        elif not number and line.startswith("--- "):
-            file = line.strip().rpartition("/")[2]
-        elif line.startswith("@@ "):
-            number = max(1, int(line.split()[1].removeprefix("-").partition(",")[0]))
-            follows_change = False
-        elif number and line.startswith(("-", "+")):
-            if not follows_change:
-                lines.append(f"@ {file}:{number}")
-            lines.append(f"{line[0]} {line[1:].expandtabs(4)}")
-            follows_change = True
-            if line.startswith("-"):
-                number += 1
-        elif number and line.startswith(" "):
-            number += 1
-            follows_change = False
+    for stretch in hunks.stretches(patch):
+        lines.append(f"@ {stretch.file.rpartition('/')[2]}:{stretch.line}")
+        lines += [f"- {line.expandtabs(4)}" for line in stretch.removed]
+        lines += [f"+ {line.expandtabs(4)}" for line in stretch.added]
     if len(lines) > _MOST_DIFF_LINES:
         return [*lines[: _MOST_DIFF_LINES - 1], f"@ and {len(lines) - _MOST_DIFF_LINES + 1} more lines"]
     return lines

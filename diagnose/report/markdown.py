@@ -5,10 +5,11 @@ import re
 from diagnose.model.evidence import Location
 from diagnose.model.phrases import count
 from diagnose.model.report import Report
-from diagnose.report import review, wording
+from diagnose.report import hunks, review, wording
 from diagnose.report.page import visible
 
 DEFAULT_TOP = 10
+_MOST_SUGGESTED_LINES = 80
 
 
 def code(text: str) -> str:
@@ -35,6 +36,25 @@ def place(at: Location) -> str:
     return code(f"{review.repository_path(at.file)}:{at.line}")
 
 
+def _suggestions(patch: str) -> str:
+    """A suggestion replaces whole lines, so one that only adds takes in the line after it."""
+    lines = []
+    for file, first, removed, added, following in hunks.stretches(patch):
+        new = added if removed or following is None else [*added, following]
+        where = f"{file}:{first}" + (f"-{first + len(removed) - 1}" if len(removed) > 1 else "")
+        fence = "`" * max([3, *(len(run) + 1 for line in new for run in re.findall(r"`+", line))])
+        lines += [
+            "",
+            code(where),
+            f"{fence}suggestion",
+            *("\t".join(map(visible, text.split("\t"))) for text in new),
+            fence,
+        ]
+    if len(lines) > _MOST_SUGGESTED_LINES:
+        lines = ["", "The edit is too long to show; `--patch` writes it."]
+    return "".join(f"\n    {line}" if line else "\n" for line in lines)
+
+
 def document(title: str, items: list[str], problems: list[str], top: int | None) -> str:
     limit = (DEFAULT_TOP if top is None else top) or len(items)
     more = [f"- and {len(items) - limit} more"] if len(items) > limit else []
@@ -52,6 +72,8 @@ def render(report: Report, top: int | None) -> str:
         elif finding.fixes:
             fix = finding.fixes[0]
             item += f"\n  - {prose(fix.summary)}" + (f" ({prose(fix.result)})" if fix.result else "")
+            if fix.patch and fix.safe and not fix.doubt:
+                item += _suggestions(fix.patch)
         items.append(item)
     kind = "new or grown finding" if any(finding.change for finding in report.findings) else "finding"
     clean = "nothing new" if report.findings else "no local memory"

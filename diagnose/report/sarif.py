@@ -1,5 +1,6 @@
 """SARIF 2.1.0, with what GitHub code scanning requires."""
 
+import itertools
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import diagnose
 from diagnose.model.evidence import Location
 from diagnose.model.reasons.record import Reason
 from diagnose.model.report import Report
+from diagnose.model.trial import Advice, Replacement
 from diagnose.report import diagnostic, lessons, review
 from diagnose.report.page import visible
 
@@ -21,14 +23,17 @@ def _message(text: str) -> dict[str, str]:
     return {"text": re.sub(r"[\[\]\\]", r"\\\g<0>", text).replace("{", "{{").replace("}", "}}")}
 
 
-def _place(at: Location) -> dict[str, Any]:
-    path = review.repository_path(at.file)
+def _artifact(file: str) -> dict[str, str]:
+    path = review.repository_path(file)
     uri = urllib.parse.quote(os.fsencode(path))
-    artifact = {"uri": f"file://{uri}"} if os.path.isabs(path) else {"uri": uri, "uriBaseId": "%SRCROOT%"}
+    return {"uri": f"file://{uri}"} if os.path.isabs(path) else {"uri": uri, "uriBaseId": "%SRCROOT%"}
+
+
+def _place(at: Location) -> dict[str, Any]:
     columns = {"startColumn": at.column, "endColumn": at.end_column} if at.column else {}
     return {
         "physicalLocation": {
-            "artifactLocation": artifact,
+            "artifactLocation": _artifact(at.file),
             "region": {"startLine": at.line, "endLine": at.line, **columns},
         }
     }
@@ -50,6 +55,24 @@ def _rule(reason: Reason) -> dict[str, Any]:
     }
 
 
+def _replacement(edit: Replacement) -> dict[str, Any]:
+    region = {
+        "startLine": edit.line,
+        "startColumn": edit.column,
+        "endLine": edit.end_line,
+        "endColumn": edit.end_column,
+    }
+    return {"deletedRegion": region, "insertedContent": {"text": edit.text}}
+
+
+def _fix(fix: Advice) -> dict[str, Any]:
+    changes = [
+        {"artifactLocation": _artifact(file), "replacements": list(map(_replacement, edits))}
+        for file, edits in itertools.groupby(fix.edits, lambda edit: edit.file)
+    ]
+    return {"description": _message(visible(f"{fix.summary} [{fix.result}]")), "artifactChanges": changes}
+
+
 def _result(comment: review.Comment, reasons: list[Reason]) -> dict[str, Any]:
     finding = comment.finding
     related = [(label.location, label.text) for label in diagnostic.related(finding)]
@@ -58,7 +81,10 @@ def _result(comment: review.Comment, reasons: list[Reason]) -> dict[str, Any]:
         for place in finding.evidence.inline_chain
         if place.line and place.line != comment.location.line
     ]
+    # A viewer applies a fix with one click, and has no way to say that it is unsafe.
+    fixes = [_fix(fix) for fix in finding.fixes if fix.safe and not fix.doubt]
     return {
+        **({"fixes": fixes} if fixes else {}),
         "ruleId": f"{finding.cause}/{finding.reason}",
         "ruleIndex": reasons.index(finding.record),
         "level": "note" if finding.harmless else "warning",

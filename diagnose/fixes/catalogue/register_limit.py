@@ -49,6 +49,7 @@ def _raise(knob: str | None) -> str:
 class LaunchBounds(PtxFix):
     name = "launch-bounds"
     remedy = Remedy.MORE_REGISTERS
+    is_ladder = True
 
     def speaks(self, language: Language) -> bool:
         return language.terms.bounds is not None
@@ -113,6 +114,7 @@ class LaunchBounds(PtxFix):
 class RegisterCap(PtxFix):
     name = "register-cap"
     remedy = Remedy.MORE_REGISTERS
+    is_ladder = True
 
     def speaks(self, language: Language) -> bool:
         return language.terms.register_cap is not None and not isinstance(language, Triton)  # see triton_options.py
