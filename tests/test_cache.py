@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support import COMMAND, ROOT, SAMPLES, as_json, built_here, needs_gcc, samp
 
 import diagnose
 from diagnose.cache import store, witness
+from diagnose.cli import main
 from diagnose.toolchain import tools
 
 KERNEL = """#include "size.h"
@@ -41,6 +43,16 @@ def edit(path, old, new):
 
 def entries():
     return sorted(store.folder().glob("?/*"))
+
+
+def settle():
+    time.sleep(0.1)  # a file that was only just written cannot be told by its stamp
+
+
+def modules_loaded_by(*words):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words]
+    log = subprocess.run(command, capture_output=True, text=True).stderr
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
 
 @pytest.fixture
@@ -74,12 +86,38 @@ def test_a_repeated_run_starts_no_tool_and_gives_an_equal_report(started):
 
 def test_a_repeated_run_loads_none_of_the_analysis():
     path = sample("three_causes")
-    first = why_local(path).stdout
-    again = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], path], capture_output=True, text=True)
-    loaded = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
-    assert again.stdout == first
+    why_local(path)
+    loaded = modules_loaded_by(path, "--top", "5")
     assert "diagnose.engine.results" in loaded
     assert not loaded & {"lark", "rich", "tree_sitter", "networkx", "multiprocessing", "diagnose.analysis"}
+
+
+@needs_gcc
+def test_the_same_command_is_answered_at_once_until_a_file_changes():
+    home = project()
+    include = f"-I{home}/include"
+    command = [built_here(home / "k.cu", "k.cubin", include), "--format", "json"]
+    changes = [
+        lambda: edit(home / "k.cu", "[SIZE];", "[SIZE];  // why-local: allow(dynamic-index)"),
+        lambda: built_here(home / "k.cu", "k.cubin", include, "-DSIZE=40"),
+        lambda: Path("k.json").write_text('{"num_warps": 4, "name": "gather"}'),
+        lambda: Path("why-local.toml").write_text('baseline = "old.json"'),
+        lambda: Path("old.json").write_text(why_local(sample("printf"), "--format", "json", "--no-config").stdout),
+        lambda: (home / "k.cu").unlink(),
+    ]
+    answers = []
+    for change in changes:
+        settle()
+        answers.append(why_local(*command).stdout)
+        assert "diagnose.engine" not in modules_loaded_by(*command)
+        if not Path("old.json").exists():
+            Path("old.json").write_text(answers[0])
+        change()
+        cached, fresh = (
+            subprocess.run([*COMMAND, *command, *more], capture_output=True) for more in ([], ["--no-cache"])
+        )
+        assert (cached.returncode, cached.stdout) == (fresh.returncode, fresh.stdout)
+    assert len(set(answers)) == len(changes)
 
 
 def test_no_cache_neither_reads_nor_writes(started):
@@ -168,24 +206,27 @@ def test_every_file_that_a_diagnosis_looks_at_is_noted(monkeypatch):
     (home / "compile_commands.json").write_text(str([command]).replace("'", '"'))
     edit(home / "k.cu", "float table[SIZE];", "struct { float at[SIZE]; } all; auto& table = all.at;")
     built_here(home / "k.cu", home / "k.cubin", f"-I{home}/include")
-    looked_at, seen = set(), []
+    (home / "why-local.toml").write_text('arch = "sm_90"')
+    monkeypatch.chdir(home)
+    looked_at, watches = [], {}
 
     def spying_on(function):
         def spy(path, *rest, **options):
-            if not isinstance(path, int) and (watchers := witness._witnesses()):
-                looked_at.add(Path(os.fsdecode(path)).absolute())
-                seen.extend(watchers)
+            if not isinstance(path, int) and "dir_fd" not in options:
+                watches.update(witness._watches)
+                looked_at.extend((watch, Path(os.fsdecode(path)).absolute()) for watch in witness._watches)
             return function(path, *rest, **options)
 
         return spy
 
     monkeypatch.setattr(os, "stat", spying_on(os.stat))
     monkeypatch.setattr(Path, "open", spying_on(Path.open))
-    diagnose.diagnose(home / "k.cubin")
-    noted = {Path(name).absolute() for one in seen for name in one.files}
-    ours = {path for path in looked_at if path.is_relative_to(home) and path not in (home, home / "k.cubin")}
-    assert home / "k.cu" in ours
-    assert ours - noted == set()
+    assert main.run(["k.cubin"]) == 0
+    monkeypatch.undo()
+    ours = {(watch, path) for watch, path in looked_at if path.is_relative_to(home) and not path.is_dir()}
+    assert len({watch for watch, path in ours if path == home / "k.cu"}) > 1  # the command's, and the cubin's
+    noted = {(watch, home / name) for watch in watches for name in watches[watch].seen.files}
+    assert {path for _, path in ours - noted} <= {home / "k.cubin"}  # whose content is in the key
 
 
 def test_another_build_of_a_tool_is_a_miss():
@@ -204,7 +245,7 @@ def test_a_change_to_our_own_code_is_a_miss():
     for count, changed in enumerate([None, "diagnose/causes/arrays.py", "grammars/sass.lark"], 1):
         if changed:
             Path(changed).write_text(Path(changed).read_text() + "\n")
-        why_local(sample("dynamic_index"))
+        why_local(sample("dynamic_index"), "--format", "gcc")
         assert len(entries()) == count
 
 
@@ -241,7 +282,7 @@ def test_a_home_that_cannot_be_written(monkeypatch):
 
 
 def test_runs_at_the_same_time():
-    command = [*COMMAND, sample("dynamic_index"), sample("recursion"), "--format", "json"]
+    command = [*COMMAND, sample("dynamic_index"), sample("recursion"), "--format", "sarif"]
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     answers = {run.communicate()[0] for run in runs}
     assert answers == {why_local(*command[len(COMMAND) :]).stdout}

@@ -1,4 +1,4 @@
-"""Keys of entries. Each covers this program, its libraries and the settings that tools take from the environment."""
+"""Keys of entries."""
 
 import contextlib
 import functools
@@ -14,18 +14,22 @@ _TOOL_SETTING = re.compile(r"(NVCC|NVDISASM|NVVM|PTXAS|CICC|CUDAFE|OCG|GCC)_\w+|
 
 
 def of(*parts: object) -> str:
-    """A part is bytes, or else a value whose `repr` tells all of it."""
-    settings = sorted((name, os.environ[name]) for name in os.environ if _TOOL_SETTING.fullmatch(name))
-    digest = hashlib.sha256(_installation())
-    for part in (settings, *parts):
+    """A part is bytes, or else a value whose `repr` tells all of it. One must stem from `installation`."""
+    digest = hashlib.sha256()
+    for part in parts:
         data = part if isinstance(part, bytes | memoryview) else ascii(part).encode()
         digest.update(len(data).to_bytes(8, "little"))
         digest.update(data)
     return digest.hexdigest()
 
 
+def installation() -> str:
+    """Return the key of this program, its libraries, and the settings that tools take from the environment."""
+    return of(_program(), sorted((name, os.environ[name]) for name in os.environ if _TOOL_SETTING.fullmatch(name)))
+
+
 @functools.cache
-def _installation() -> bytes:
+def _program() -> bytes:
     """Our files are read, because in a checkout they change while the version stays."""
     digest = hashlib.sha256(sys.version.encode())
     for root in (_PACKAGE, _PACKAGE.parent / "grammars"):

@@ -1,87 +1,90 @@
 """What a piece of work saw on the disk. Its result holds for as long as all of that is unchanged.
 
-Code that looks at a file during a diagnosis calls `note` first, whether or not the file is there.
+Code that looks at a file on the way to a report does so through this module, or calls `note` first, whether or not
+the file is there.
 """
 
 import contextlib
 import glob
-import hashlib
 import os
-import stat
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-_MOST_HASHED = 64 << 20
+StateOf = Callable[[str], str]  # see states.py
 
 
 @dataclass
 class Seen:
-    built_at: float | None = None  # a file that is newer than the binary is not the same evidence as an older one
     files: dict[str, str] = field(default_factory=dict)  # the state of each
     searches: dict[str, list[str]] = field(default_factory=dict)  # the matches of each pattern
     is_repeatable: bool = True
 
-    def still_holds(self, state_now: Callable[[str], str]) -> bool:
-        if any(state_now(path) != state for path, state in self.files.items()):
-            return False
-        return all(_matches(pattern) == matches for pattern, matches in self.searches.items())
+    def still_holds(self, state_of: StateOf) -> bool:
+        """Work that goes on to use the result rests on the same files, so they are noted for it."""
+        for path, state in self.files.items():
+            note(path)
+            if state_of(path) != state:
+                return False
+        return self.is_repeatable and all(_matches(pattern) == found for pattern, found in self.searches.items())
 
 
-_by_thread: dict[int, Seen] = {}
+class _Watch(NamedTuple):
+    thread: int
+    seen: Seen
+    state_of: StateOf
+
+
+_watches: dict[int, _Watch] = {}
 
 
 @contextlib.contextmanager
-def watching(built_at: float | None) -> Iterator[Seen]:
-    seen = _by_thread[threading.get_ident()] = Seen(built_at)
+def watching(state_of: StateOf) -> Iterator[Seen]:
+    seen = Seen()
+    _watches[id(seen)] = _Watch(threading.get_ident(), seen, state_of)
     try:
         yield seen
     finally:
-        del _by_thread[threading.get_ident()]
+        del _watches[id(seen)]
 
 
-def _witnesses() -> list[Seen]:
+def _concerned() -> list[_Watch]:
     """A thread that watches nothing itself may be helping any that does."""
-    own = _by_thread.get(threading.get_ident())
-    return [own] if own else list(_by_thread.values())
+    every = list(_watches.values())
+    return [watch for watch in every if watch.thread == threading.get_ident()] or every
 
 
-def note(path: Path) -> None:
+def note(path: str | Path) -> None:
     name = os.fspath(path)
-    for seen in _witnesses():
+    for _, seen, state_of in _concerned():
         if name not in seen.files:
-            seen.files[name] = state_of(name, seen.built_at)
-
-
-def search(folder: Path, pattern: str) -> list[Path]:
-    """Return the sorted matches of a glob, and note them."""
-    whole = os.path.join(glob.escape(os.fspath(folder)), pattern)
-    matches = _matches(whole)
-    for seen in _witnesses():
-        seen.searches.setdefault(whole, matches)
-    return [Path(match) for match in matches]
+            seen.files[name] = state_of(name)
 
 
 def doubt() -> None:
     """Say that another run might come out otherwise, as when a tool failed or time ran out."""
-    for seen in _witnesses():
-        seen.is_repeatable = False
+    for watch in _concerned():
+        watch.seen.is_repeatable = False
+
+
+def exists(path: Path) -> bool:
+    note(path)
+    return os.path.exists(path)
+
+
+def is_file(path: str | Path) -> bool:
+    note(path)
+    return os.path.isfile(path)
+
+
+def search(folder: Path, pattern: str) -> list[Path]:
+    return [Path(match) for match in _matches(os.path.join(glob.escape(os.fspath(folder)), pattern))]
 
 
 def _matches(pattern: str) -> list[str]:
-    return sorted(glob.glob(pattern, include_hidden=True))
-
-
-def state_of(path: str, built_at: float | None) -> str:
-    try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            return "no plain file"
-        if status.st_size > _MOST_HASHED:
-            return f"{status.st_size} bytes at {status.st_mtime_ns}"
-        with open(path, "rb") as file:
-            content = hashlib.sha256(file.read()).hexdigest()
-    except (OSError, ValueError):
-        return "missing"
-    return f"{content}, newer" if built_at is None or status.st_mtime > built_at else content
+    found = sorted(glob.glob(pattern, include_hidden=True))
+    for watch in _concerned():
+        watch.seen.searches.setdefault(pattern, found)
+    return found

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import diagnose
-from diagnose.cli import console, formats, output
+from diagnose.cache import states, witness
+from diagnose.cli import answers, console, formats, output
 from diagnose.cli.arguments import (
     Parser,
     add_input_options,
@@ -28,6 +29,7 @@ from diagnose.model.phrases import count
 from diagnose.model.report import Function, Report
 from diagnose.model.trial import Patch
 from diagnose.report import trial_results
+from diagnose.report.page import Page
 
 if TYPE_CHECKING:
     from diagnose.compare import comparison
@@ -114,7 +116,13 @@ def run(words: list[str]) -> int:
         return console.OK
     if not arguments.inputs:
         parser.error("give a cubin, a library, a .cu file or another input")
-    return Request(arguments).answer(arguments.inputs)
+    with witness.watching(states.by_stamp) as seen:
+        request = Request(arguments)
+        is_plain = request.only_prints and all(typed != "-" and witness.is_file(typed) for typed in arguments.inputs)
+        status = request.answer(arguments.inputs)
+    if is_plain and status == console.OK and request.rendered is not None:
+        answers.keep(words, seen, output.as_bytes(request.rendered))
+    return status
 
 
 class Request:
@@ -122,6 +130,7 @@ class Request:
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
+        self.rendered: Page | str | None = None
         if arguments.format == "baseline" and (arguments.profile or arguments.cause or arguments.fail_on):
             raise InputError("a baseline accepts every finding, so it takes no --fail-on, --cause or --profile")
         shows_code = arguments.format == "html" or arguments.profile is not None
@@ -141,6 +150,16 @@ class Request:
         self.baseline = baseline.load(arguments.baseline) if arguments.baseline else None
         if self.baseline and not self.fail_on:
             self.fail_on = (reasons.ANY,)
+
+    @property
+    def only_prints(self) -> bool:
+        """Whether all that it does is to print what follows from its inputs, its sources and its settings."""
+        arguments = self._arguments
+        does_more = arguments.output or arguments.verify or arguments.patch or arguments.profile
+        names_a_tool = self.options.nvdisasm or self.options.ptxas
+        is_read_once = arguments.baseline and not witness.is_file(arguments.baseline)
+        is_simple = self.options.cache and arguments.format in ("text", "json")
+        return is_simple and not (does_more or names_a_tool or is_read_once)
 
     def _diagnosed(self, inputs: Sequence[Input]) -> Run:
         arguments = self._arguments
@@ -174,8 +193,8 @@ class Request:
             console.say(f"{arguments.output} was left as it was, because an input could not be analysed")
         else:
             result = worded(result._replace(report=report))
-            rendered = formats.rendered(result, arguments.format, verbose=arguments.verbose, top=arguments.top)
-            output.emit(rendered, arguments.output)
+            self.rendered = formats.rendered(result, arguments.format, verbose=arguments.verbose, top=arguments.top)
+            output.emit(self.rendered, arguments.output)
         if tripped:
             console.say(f"{count(len(tripped), 'finding')} tripped the gate (--fail-on {','.join(self.fail_on)})")
         return console.say_problems(report.problems) or (console.GATE_TRIPPED if tripped else console.OK)

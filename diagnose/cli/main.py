@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from diagnose.cli import console
+from diagnose.cli import answers, console
 from diagnose.model.errors import DiagnoseError
 
 _COMMANDS = ("annotate", "diff", "explain", "live", "run", "server", "sweep")
@@ -18,6 +18,8 @@ _SIGNAL_BASE = 128
 def run(words: Sequence[str]) -> int:
     name, rest = (words[0], words[1:]) if words and words[0] in _COMMANDS else ("check", words)
     try:
+        if name == "check" and answers.repeated(words):
+            return console.OK
         return int(importlib.import_module(f"diagnose.cli.{name}").run(list(rest)))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain

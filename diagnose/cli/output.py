@@ -46,13 +46,17 @@ def check_destination(path: Path | None, inputs: Iterable[Path | str | None], *,
         raise InputError(f"{path} is not a patch, and would be overwritten")
 
 
+def as_bytes(result: Page | str) -> bytes:
+    return (result.plain() if isinstance(result, Page) else result).encode(errors="surrogateescape")
+
+
 def emit(result: Page | str, path: Path | None) -> None:
     if path is None and sys.stdout is None:
         raise InputError("standard output is closed; name a file with -o")
     if path is None and isinstance(result, Page) and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         result.show()
         return
-    data = (result.plain() if isinstance(result, Page) else result).encode(errors="surrogateescape")
+    data = as_bytes(result)
     if path is None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()

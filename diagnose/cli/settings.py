@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from diagnose.cache import witness
 from diagnose.model.errors import InputError
 
 # A settings file comes with a checkout, so none of these names a program to run.
@@ -17,14 +18,14 @@ _MISSPELLED_FILES = ("why_local.toml", "whylocal.toml", ".why-local.toml")
 
 def _nearest(start: Path) -> tuple[Path, Any] | None:
     for folder in (start, *start.parents):
-        if (path := folder / "why-local.toml").is_file():
+        if witness.is_file(path := folder / "why-local.toml"):
             return path, _parsed(path)
         for misspelled in _MISSPELLED_FILES:
-            if (folder / misspelled).is_file():
+            if witness.is_file(folder / misspelled):
                 raise InputError(f"{folder / misspelled}: the settings file is called why-local.toml")
-        if (path := folder / "pyproject.toml").is_file() and (table := _in_pyproject(path)) is not None:
+        if witness.is_file(path := folder / "pyproject.toml") and (table := _in_pyproject(path)) is not None:
             return path, table
-        if (folder / ".git").exists():
+        if witness.exists(folder / ".git"):
             break
     return None
 

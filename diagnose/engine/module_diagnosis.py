@@ -1,6 +1,7 @@
 """The functions of one module, each diagnosed by itself, so that one that defeats the analysis costs only itself."""
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from diagnose.analysis import loading
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.loading import Loaded
 from diagnose.binary.decoding import Decoding, Wanted
-from diagnose.cache import witness
+from diagnose.cache import states, witness
 from diagnose.engine import diagnosis
 from diagnose.engine.jobs import Job, Part, entry_for
 from diagnose.fixes import catalogue
@@ -25,7 +26,7 @@ from diagnose.toolchain.debug_build import DebugBuild
 def of_cubins(batch: Sequence[Job], decoding: Decoding) -> Iterator[Part]:
     loader = loading.Loader(decoding)
     for job, wanted in zip(batch, decoding.wanted, strict=True):
-        with witness.watching(job.built_at) as seen:
+        with witness.watching(functools.partial(states.by_content, built_at=job.built_at)) as seen:
             part = _of_cubin(job, wanted, loader)
         yield replace(part, seen=seen)
 

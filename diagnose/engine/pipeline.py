@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from diagnose.cache import witness
 from diagnose.engine import batches, scheduler
 from diagnose.engine.module_code import ModuleCode
 from diagnose.engine.planner import Planner
@@ -46,6 +47,8 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
     units = [(typed, unit) for typed, some in found for unit in some if selection.takes(unit.arch)]
     results = Results(options)
     to_compile = [unit for _, unit in units if unit.build or (unit.ptx and not results.may_hold(unit))]
+    if any(unit.build for unit in to_compile):
+        witness.doubt()  # only the preprocessor can tell which headers a source would find next time
     done = 0.0
 
     def advance(steps: float = 1) -> None:
@@ -55,14 +58,15 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
             progress(done, len(units) + len(to_compile))
 
     # Sources and PTX go through their compilers side by side, before any worker is forked.
-    parallel.each(_compile, to_compile, options.jobs, advance)
+    if to_compile:
+        parallel.each(_compile, to_compile, options.jobs, advance)
     with tempfile.TemporaryDirectory(prefix="why-local-") as scratch:
         planner = Planner(options, selection, results, Path(scratch), advance)
         scheduler.run(batches.of(planner.tasks(units), options.jobs), options.jobs)
     drafts = planner.drafts
     for draft in drafts:
         if draft.keys:
-            results.save(draft.keys, draft.parts)
+            results.save(draft.keys, draft.parts, draft.code.unit.built_at)
     results.trim()
     modules = [draft.finished(number) for number, draft in enumerate(drafts)]
     return Run(selection.report(modules), [draft.code for draft in drafts])

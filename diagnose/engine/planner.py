@@ -1,11 +1,13 @@
 """From units to jobs: only the functions that use local memory go to a disassembler, and each cubin only once."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from diagnose.binary import decoding
 from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.cache import states, witness
 from diagnose.engine import jobs
 from diagnose.engine.batches import Task
 from diagnose.engine.drafts import ModuleDraft
@@ -64,6 +66,7 @@ class Planner:
             return None
         data = unit.load()
         if isinstance(data, str):
+            witness.doubt()  # nothing watches which sources its worker reads
             return self._for_listing(draft, data)
         cubin = Cubin(data)
         if not self._takes(draft, cubin.arch):
@@ -79,7 +82,9 @@ class Planner:
             if first is not draft.parts:
                 draft.parts = first
                 return None
-        return self._for_cubin(draft, cubin, wanted, built_at)
+        with witness.watching(functools.partial(states.by_content, built_at=built_at)) as seen:
+            draft.parts.append(Part(seen=seen))
+            return self._for_cubin(draft, cubin, wanted, built_at)
 
     def _needs_diagnosis(self, facts: FunctionFacts) -> bool:
         return facts.uses_local_memory and facts.code_hash not in self._accepted

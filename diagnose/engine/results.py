@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from diagnose.cache import keys, store, witness
+from diagnose.cache import keys, states, store, witness
 from diagnose.engine.jobs import Part
 from diagnose.inputs.unit import Unit
 from diagnose.model import evidence, finding, report, trial
@@ -33,14 +33,15 @@ class Keys(NamedTuple):
 class Results:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._state_of = functools.cache(witness.state_of)  # modules share their headers
+        self._state_of = functools.cache(states.by_content)  # modules share their headers
         self._saved: set[str] = set()
 
     @functools.cached_property
     def _circumstances(self) -> str:
         options = self._options
         chosen = {name: value for name, value in options._asdict().items() if name not in _IDLE_OPTIONS}
-        return keys.of(chosen, tools.identity("nvdisasm", options.nvdisasm), tools.identity("ptxas", options.ptxas))
+        programs = tools.identity("nvdisasm", options.nvdisasm), tools.identity("ptxas", options.ptxas)
+        return keys.of(keys.installation(), programs, chosen)
 
     @functools.cached_property
     def _place(self) -> tuple[object, ...]:
@@ -73,16 +74,20 @@ class Results:
         data = store.load(among.anywhere) or store.load(among.here)
         if data is None:
             return None
-        state_now = functools.partial(self._state_of, built_at=built_at)
         try:
             parts: list[Part] = json.loads(data, object_hook=_decoded)
-            is_valid = parts[0].arch and all(part.seen.still_holds(state_now) for part in parts)
+            is_valid = parts[0].arch and self._still_hold(parts, built_at)
         except (ValueError, TypeError, LookupError, AttributeError):  # not what `save` wrote
             return None
         return parts if is_valid else None
 
-    def save(self, among: Keys, parts: Sequence[Part]) -> None:
-        if any(part.problem or not part.seen.is_repeatable for part in parts):
+    def _still_hold(self, parts: Sequence[Part], built_at: float | None) -> bool:
+        state_of = functools.partial(self._state_of, built_at=built_at)
+        return all(part.seen.still_holds(state_of) for part in parts)
+
+    def save(self, among: Keys, parts: Sequence[Part], built_at: float | None) -> None:
+        if any(part.problem for part in parts) or not self._still_hold(parts, built_at):
+            witness.doubt()
             return
         key = among.here if any(part.has_line_info for part in parts) else among.anywhere
         if key not in self._saved:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from diagnose.cache import witness
 from diagnose.inputs import command_flags
 from diagnose.model.errors import InputError
 from diagnose.toolchain import tools
@@ -67,19 +68,21 @@ def _asks_for_cuda(entry: Entry) -> bool:
 
 def _databases(source: Path, named: Path | None, built: Path | None) -> Iterator[Path]:
     if named is not None:
-        yield named / _NAME if named.is_dir() else named
+        database = named / _NAME if named.is_dir() else named
+        witness.note(database)
+        yield database
         return
     if built is not None:
-        yield from (folder / _NAME for folder in _up_to_the_repository(built.absolute()) if (folder / _NAME).is_file())
+        yield from filter(witness.is_file, (folder / _NAME for folder in _up_to_the_repository(built.absolute())))
     for folder in _up_to_the_repository(source.parent):
-        builds = [*sorted(folder.glob(f"*build*/{_NAME}")), *sorted(folder.glob(f"build/*/{_NAME}"))]
-        yield from (path for path in (folder / _NAME, *builds) if path.is_file())
+        builds = [*witness.search(folder, f"*build*/{_NAME}"), *witness.search(folder, f"build/*/{_NAME}")]
+        yield from filter(witness.is_file, (folder / _NAME, *builds))
 
 
 def _up_to_the_repository(start: Path) -> Iterator[Path]:
     for folder in (start, *start.parents):
         yield folder
-        if (folder / ".git").exists():
+        if witness.exists(folder / ".git"):
             return
 
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeVar
 
+from diagnose.cache import witness
 from diagnose.inputs import builds, caches, device_code, elf, fatbin, limits, members, records, static_library
 from diagnose.inputs.unit import Unit, broken, mapped, once, text_of
 from diagnose.model.errors import DiagnoseError, InputError
@@ -117,6 +118,7 @@ class Discovery:
             yield from self._member_file(f"{name}/{member}", path.resolve().parent / member, depth + 1, [])
 
     def _member_file(self, name: str, path: Path, depth: int, cubins: list[Path]) -> Iterator[Unit]:
+        witness.note(path)
         try:
             if not stat.S_ISREG(path.stat().st_mode):
                 raise InputError("not a plain file")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from diagnose.cache import witness
 from diagnose.inputs import limits
 
 _TRITON_SETTINGS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
@@ -58,7 +59,7 @@ def _stage(cubin: Path, name: str) -> str:
 
 def _text(path: Path) -> str:
     try:
-        is_readable = path.is_file() and path.stat().st_size <= limits.SOURCE_BYTES
+        is_readable = witness.is_file(path) and path.stat().st_size <= limits.SOURCE_BYTES
         return path.read_text(encoding="utf-8-sig", errors="replace") if is_readable else ""
     except OSError:
         return ""

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from diagnose.cache import witness
 from diagnose.inputs import limits
 from diagnose.model.errors import InputError
 from diagnose.model.report import SCHEMA, Function, Report
@@ -28,7 +29,7 @@ def dumps(value: object) -> str:
 
 def start_of(path: str | Path) -> str:
     """Return the first characters of a plain file, and nothing for anything else: a pipe can be read only once."""
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+    if not witness.is_file(path) or not os.access(path, os.R_OK):
         return ""
     with open(path, "rb") as file:
         return file.read(256).decode("utf-8-sig", "replace").lstrip()

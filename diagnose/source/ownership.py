@@ -25,13 +25,8 @@ _HOMES_OF_COPIED = _COPIED | {"cccl", "pytorch"}
 _LICENCES = ("LICENSE", "LICENSE.txt", "LICENSE.md", "LICENSE.TXT", "COPYING", "copying.txt")
 
 
-def _exists(path: Path) -> bool:
-    witness.note(path)
-    return os.path.exists(path)
-
-
 def _repository_of(folder: Path) -> Path | None:
-    return next((outer for outer in (folder, *folder.parents) if _exists(outer / ".git")), None)
+    return next((outer for outer in (folder, *folder.parents) if witness.exists(outer / ".git")), None)
 
 
 class Ownership:
@@ -59,7 +54,7 @@ class Ownership:
         home = self._home
         if self._main is None:
             home = self._likely_home(path)
-        elif self._repository and not path.is_relative_to(self._repository) and os.path.exists(path):
+        elif self._repository and not path.is_relative_to(self._repository) and witness.exists(path):
             # The compiled file may itself be in a submodule, and include the headers of the project around it.
             enclosing = _repository_of(self._repository.parent)
             return enclosing is None or _repository_of(path.parent) != enclosing
@@ -87,7 +82,7 @@ class Ownership:
         if name in _COPIED:
             return repository is None or repository.name.lower() not in _HOMES_OF_COPIED
         is_in_project = self._main is not None or repository in folder.parents
-        return is_in_project and any(_exists(folder / marker) for marker in (".git", *_LICENCES))
+        return is_in_project and any(witness.exists(folder / marker) for marker in (".git", *_LICENCES))
 
 
 def _matches(path: Path, pattern: str) -> bool:

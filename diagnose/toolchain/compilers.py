@@ -56,7 +56,8 @@ def _can_be_reused(build: Build) -> bool:
 def _reused_or_compiled(build: Build, kind: Output, folder: Path, seconds: float) -> bytes:
     """An entry is the digest of the text that was last compiled this way, and then what came of it."""
     started = time.time()
-    key = keys.of(build, kind, tools.identity("nvcc", build.clang or build.nvcc), tools.identity("ptxas"))
+    compilers = tools.identity("nvcc", build.clang or build.nvcc), tools.identity("ptxas")
+    key = keys.of(keys.installation(), compilers, build, kind)
     if entry := store.load(key):
         text = _preprocessed(build, folder, seconds)
         if entry.startswith(text.digest):
