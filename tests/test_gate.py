@@ -60,6 +60,16 @@ def test_kernels_of_one_name_in_two_files_do_not_hide_each_other():
     assert changes(1) == [("new", 128)]
 
 
+def test_a_longer_loop_has_grown_though_its_instructions_stand_where_they_stood():
+    def looping(trips):
+        return histogram(32).replace("      for (int p = 0; p < n;", f"#pragma unroll 1\nfor (int p = 0; p < {trips};")
+
+    build(a=looping(8))
+    why_local("build", "--format", "json", "-o", "old.json")
+    build(a=looping(800))
+    assert "its estimated cost went from" in why_local("diff", "old.json", "build", status=1).stdout
+
+
 def test_a_new_parameter_and_absent_sources_are_nothing_new():
     build(a=histogram(64))
     save()
@@ -170,12 +180,14 @@ def test_a_build_with_no_kernel_neither_passes_nor_empties_the_baseline():
     assert "holds no kernel" in why_local("diff", "baseline.tsv", "build", status=2).stderr
     why_local("build", "--format", "baseline", "-o", "baseline.tsv", status=2)
     assert Path("baseline.tsv").read_text() == saved
+    assert "holds no kernel" in refusal("diff", sample("printf"), "build/probe.cubin")
     why_local("build/probe.cubin", sample("printf"))
 
 
 @pytest.mark.parametrize("choice", [("--kernel", "printf", "--kernel", "gone"), ("--arch", "sm_90,sm_80")])
 def test_each_choice_must_match_something(choice):
     assert choice[-1].split(",")[-1] in why_local(sample("printf"), *choice, status=2).stderr
+    why_local("diff", sample("printf"), sample("printf"), *choice, status=2)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from diagnose.cli import console, formats, output
 from diagnose.cli.arguments import Parser, add_input_options, add_output_options, comma_list, options_from
 from diagnose.cli.diagnosing import diagnosed, worded
 from diagnose.compare import comparison, gate
+from diagnose.engine import selection
 from diagnose.engine.pipeline import Run
 from diagnose.model import names, reasons
 from diagnose.model.errors import InputError
@@ -22,9 +23,15 @@ def _reports(sides: list[str], options: Options) -> list[Report]:
     reports = {given: _saved(given, options) for given in sides if given not in fresh}
     modules = worded(diagnosed(fresh, options)).report.modules if fresh else []
     for given in fresh:
-        reports[given] = Report(modules=[module for module in modules if module.input == given])
-        if not reports[given].modules:
+        own = [module for module in modules if module.input == given]
+        if not own:
             raise InputError(f"{given}: --arch and --kernel select nothing in it")
+        if not any(module.functions or module.skipped for module in own):
+            raise InputError(f"{given}: {selection.NO_FUNCTION}")
+        reports[given] = Report(modules=own)
+    if fresh:  # an option that matched nothing on either side stands in the report as an input of its own
+        unmatched = [module for module in modules if module.input not in fresh]
+        reports[fresh[-1]] = Report(modules=[*reports[fresh[-1]].modules, *unmatched])
     return [reports[given] for given in sides]
 
 

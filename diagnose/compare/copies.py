@@ -101,33 +101,26 @@ def _by_likeness(olds: list[Copy], news: list[Copy], everything_new: list[Copy])
     signatures = {copy.signature for copy in everything_new}
     places = {(copy.signature, copy.home) for copy in everything_new}
 
-    def has_left_its_file(old: Copy) -> bool:
-        return (old.signature, old.home) not in places
+    def take(free: list[Copy], key: Callable[[Copy], Hashable]) -> list[tuple[Copy, Copy]]:
+        taken = take_pairs(free, news, lambda copy: (key(copy), copy.subjects)) + take_pairs(free, news, key)
+        used = {id(old) for old, _ in taken}
+        olds[:] = [old for old in olds if id(old) not in used]
+        return taken
 
-    def has_lost_its_signature(old: Copy) -> bool:
-        return old.signature not in signatures
-
-    rounds: list[tuple[Callable[[Copy], bool], Callable[[Copy], Hashable]]] = [
-        (lambda _: True, lambda copy: (copy.signature, copy.home)),
-        (has_left_its_file, lambda copy: copy.signature),
-        (has_lost_its_signature, lambda _: "any"),
-    ]
-    pairs = []
-    for is_free, key in rounds:
-        free = [old for old in olds if is_free(old)]
-        taken = take_pairs(free, news, lambda copy: (key(copy), copy.subjects))  # noqa: B023
-        taken += take_pairs(free, news, key)
-        gone = {id(old) for old, _ in taken}
-        olds[:] = [old for old in olds if id(old) not in gone]
-        pairs += taken
-    return pairs
+    in_place = take(list(olds), lambda copy: (copy.signature, copy.home))
+    moved = take([old for old in olds if (old.signature, old.home) not in places], lambda copy: copy.signature)
+    with_other_parameters = take([old for old in olds if old.signature not in signatures], lambda _: "any")
+    return in_place + moved + with_other_parameters
 
 
 def _originals_and_copies(news: list[Copy], answered: set[Hashable]) -> tuple[list[Copy], list[Copy]]:
     originals, copies = list[Copy](), list[Copy]()
     seen = set(answered)
     for new in news:
-        (copies if new.identity in seen else originals).append(new)
+        if new.identity in seen:
+            copies.append(new)
+        else:
+            originals.append(new)
         seen.add(new.identity)
     return originals, copies
 

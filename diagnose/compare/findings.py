@@ -103,17 +103,24 @@ def paired(before: Sequence[Finding], after: Sequence[Finding], *, on_added_gpu:
 def _without_names(olds: list[Finding], news: list[Finding], on_added_gpu: bool) -> Iterator[Pair]:
     """Where one side had no source to read, it lacks the names, and may have cut the objects elsewhere."""
     names_differ = any(old.variable for old in olds) != any(new.variable for new in news)
-    is_comparable = olds and olds[0].cause in ("array", "call") and names_differ
-    if is_comparable and _trend(size_of(*olds), size_of(*news), on_added_gpu=on_added_gpu) != "grew":
-        for place, new in enumerate(news):
-            is_smaller = len(olds) == len(news) and new.bytes < olds[place].bytes
-            yield Pair("shrank" if is_smaller else "same", olds[min(place, len(olds) - 1)], new)
-        yield from (Pair("same", old, news[-1]) for old in olds[len(news) :])
-        return
-    for key in (lambda finding: finding.bytes, lambda finding: finding.reason) if is_comparable else ():
-        for old, new in take_pairs(olds, news, key):
+    if olds and olds[0].cause in ("array", "call") and names_differ:
+        if _trend(size_of(*olds), size_of(*news), on_added_gpu=on_added_gpu) != "grew":
+            yield from _as_one(olds, news)
+            return
+        pairs = take_pairs(olds, news, lambda finding: finding.bytes)
+        pairs += take_pairs(olds, news, lambda finding: finding.reason)
+        for old, new in pairs:
             yield Pair(_trend(size_of(old), size_of(new), on_added_gpu=on_added_gpu), old, new)
     yield from (Pair("new", None, new) for new in news)
+
+
+def _as_one(olds: list[Finding], news: list[Finding]) -> Iterator[Pair]:
+    """Together they have not grown, so none is new, and none is gone."""
+    is_cut_alike = len(olds) == len(news)
+    for place in range(max(len(olds), len(news))):
+        old = olds[min(place, len(olds) - 1)]
+        new = news[min(place, len(news) - 1)]
+        yield Pair("shrank" if is_cut_alike and new.bytes < old.bytes else "same", old, new)
 
 
 def _largest_first(finding: Finding) -> tuple[int, float]:

@@ -11,7 +11,7 @@ from diagnose.model.options import Options
 from diagnose.model.report import Module, Report
 from diagnose.toolchain import architectures
 
-_NO_FUNCTION = "holds no kernel or device function; is it built, and are its templates instantiated?"
+NO_FUNCTION = "holds no kernel or device function; is it built, and are its templates instantiated?"
 
 
 class Selection:
@@ -63,6 +63,6 @@ def _with_empty_inputs_skipped(modules: list[Module]) -> list[Module]:
     for module in modules:
         if module.input not in filled and (not filled or os.path.isdir(module.input)):
             filled.add(module.input)
-            module = replace(module, name=module.input, skipped=_NO_FUNCTION)
+            module = replace(module, name=module.input, skipped=NO_FUNCTION)
         result.append(module)
     return result

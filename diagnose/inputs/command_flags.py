@@ -79,7 +79,8 @@ def for_clang(words: Iterable[str], directory: Path) -> list[Flag]:
     remaining = _gcc_style(words, directory)
     for flag in remaining:
         if flag.value is not None:
-            kept.append(Flag(f"{flag.name}={flag.value}" if flag.name == "--sysroot" else flag.name + flag.value))
+            separator = "=" if flag.name == "--sysroot" else ""
+            kept.append(Flag(f"{flag.name}{separator}{flag.value}"))
         elif named := _CLANG_ARCHITECTURE.fullmatch(flag.name):
             kept += [Flag("-arch" if arch == "native" else "-gencode", arch) for arch in named[1].split(",")]
         elif flag.name == "-Xcuda-ptxas":
@@ -115,8 +116,10 @@ def _read_options(path: Path, depth: int) -> list[str]:
 
 def _words_in(flag: Flag) -> list[str]:
     """nvcc cuts the value at commas, and the shell that it starts cuts it at spaces."""
-    whole = (flag.value or "").removeprefix('"').removesuffix('"') if (flag.value or "").startswith('"') else flag.value
-    return shlex.split(" ".join(Flag(flag.name, whole).items))
+    value = flag.value or ""
+    if value.startswith('"') and value.endswith('"'):  # which nvcc takes off
+        value = value[1:-1]
+    return shlex.split(" ".join(Flag(flag.name, value).items))
 
 
 def _gcc_style(words: Iterable[str], directory: Path, depth: int = 0) -> Iterator[Flag]:
