@@ -126,7 +126,7 @@ def test_unsaved_edits_move_the_findings_and_withdraw_the_fix(start):
     editor.type("k.cu", "\n\n" + TABLE)
     assert editor.hover("k.cu", 2) is None
     assert "`weights`" in editor.hover("k.cu", 4)
-    assert list(editor.hints("k.cu")) == [2]
+    assert editor.hints("k.cu")[2].endswith("64 B frame, no spills, before the edit")
     assert [action["title"] for action in editor.actions("k.cu", 4)] == [
         "Allow array[constant-table] here with a comment"
     ]

@@ -24,7 +24,7 @@ class Buffer:
         self._compiled = lines_of(compiled)
         self._codec = codec
 
-    @property
+    @functools.cached_property
     def is_as_compiled(self) -> bool:
         return self.lines == self._compiled
 

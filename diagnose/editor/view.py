@@ -1,7 +1,7 @@
 """What the inspections say of the files in the editor, in the protocol's terms."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,21 +111,25 @@ class View:
         return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, "\n\n---\n\n".join(texts)))
 
     def inlay_hints(self, path: Path, lines: range) -> list[types.InlayHint]:
-        by_line: dict[tuple[int, int], dict[str, KernelFigures]] = defaultdict(dict)
+        builds: dict[int, dict[str, KernelFigures]] = defaultdict(dict)  # by line and name
+        buffers: dict[int, Buffer] = {}
         for inspection in self._inspections:
-            for kernel in inspection.kernels:
-                if Path(kernel.location.file) == path:
-                    span = self.buffer(path, inspection).range_of(Location(kernel.location.file, kernel.location.line))
-                    if span and span.end.line in lines:
-                        by_line[span.end.line, span.end.character][kernel.name] = kernel
-        return [_hint(types.Position(*end), list(builds.values())) for end, builds in sorted(by_line.items())]
+            for kernel in (kernel for kernel in inspection.kernels if Path(kernel.location.file) == path):
+                buffer = self.buffer(path, inspection)
+                line = buffer.line_now(kernel.location)
+                if line is not None and line in lines:
+                    builds[line][kernel.name] = kernel
+                    buffers[line] = buffer
+        return [_hint(buffers[line], line, builds[line].values()) for line in sorted(builds)]
 
 
-def _hint(position: types.Position, builds: list[KernelFigures]) -> types.InlayHint:
+def _hint(buffer: Buffer, line: int, builds: Iterable[KernelFigures]) -> types.InlayHint:
     """One line may stand for many template instances and architectures."""
-    builds = sorted(builds, key=lambda build: build.weight, reverse=True)
-    label = builds[0].figures
-    if len(builds) > 1:
-        label += f" (the worst of {len(builds)})"
-    tooltip = "\n".join(f"{build.name}: {build.figures}" for build in builds[:_MOST_BUILDS_LISTED])
-    return types.InlayHint(position=position, label=label, tooltip=tooltip, padding_left=True)
+    ranked = sorted(builds, key=lambda build: build.weight, reverse=True)
+    label = ranked[0].figures
+    if len(ranked) > 1:
+        label += f" (the worst of {len(ranked)})"
+    if not buffer.is_as_compiled:
+        label += ", before the edit"
+    tooltip = "\n".join(f"{build.name}: {build.figures}" for build in ranked[:_MOST_BUILDS_LISTED])
+    return types.InlayHint(position=buffer.end_of(line), label=label, tooltip=tooltip, padding_left=True)
