@@ -70,11 +70,6 @@ def wait_until_unread(pipe):
             time.sleep(1)
 
 
-def database(*entries):
-    rows = [{"directory": os.getcwd(), "file": file, "command": command} for file, command in entries]
-    Path("compile_commands.json").write_text(json.dumps(rows))
-
-
 def test_add_a_dynamic_index_save_see_the_warning_apply_the_fix_and_see_it_go(start):
     editor = opened(start(), "k.cu", CLEAN)
     editor.shown("k.cu")
@@ -150,8 +145,14 @@ def test_a_compile_error_takes_the_place_of_the_findings(start):
     (error,) = editor.shown("k.cu", "error")
     assert (error["range"]["start"]["line"], error["severity"], editor.hints("k.cu")) == (2, 1, {})
     assert '"nowhere" is undefined' in error["message"]
-    editor.save("k.cu", INDEXED)
-    editor.shown("k.cu", DYNAMIC)
+    for text, codes in [
+        ("", []),
+        ('\n#include "missing.h"\n', ["error"]),
+        ("int main() {}\n", []),
+        (INDEXED, [DYNAMIC]),
+    ]:
+        editor.save("k.cu", text)
+        editor.shown("k.cu", *codes)
     editor.notify("textDocument/didClose", textDocument={"uri": uri("k.cu")})
     editor.shown("k.cu")
 
@@ -165,9 +166,13 @@ def test_a_header_gets_the_findings_of_the_files_that_include_it_as_the_database
             f"#include <lib/all.cuh>\ntemplate __global__ void pick<{number}>(const float*, float*, int);\n"
         )
     Path("unrelated.cu").write_text("does not compile")
-    database(
-        *[(f"{name}.cu", f"nvcc -Iinclude -DINDEX=p*k -arch=sm_80 -c {name}.cu") for name in ("a", "b", "unrelated")]
-    )
+    Path("build").mkdir()
+    command = "nvcc -I../include -DINDEX=p*k -arch=sm_80 -c"
+    sources = ["../a.cu", "../b.cu", "../unrelated.cu"]
+    entries = [
+        {"directory": os.path.abspath("build"), "file": file, "command": f"{command} {file}"} for file in sources
+    ]
+    Path("build/compile_commands.json").write_text(json.dumps(entries))
     path = "include/lib/pick.cuh"
     editor = opened(start(), path, header)
     editor.shown(path, DYNAMIC)
@@ -227,7 +232,6 @@ def test_no_compiler_outlives_the_server(ending):
 @needs_gcc
 def test_nothing_in_the_checkout_is_run(start):
     witness = Path("ran").absolute()
-    Path(".git").mkdir()
     for folder in (".", "tools", "src"):
         Path(folder).mkdir(exist_ok=True)
         for program in ("nvcc", "gcc", "g++", "nvdisasm", "ptxas", "cicc"):

@@ -53,7 +53,9 @@ def _allow_comment(view: View, found: Found, reason: str, line: int) -> types.Wo
     buffer = view.buffer(Path(found.mark.location.file), found.inspection)
     text = buffer.lines[line].rstrip()
     comment = allowance.comment_for(reason)
-    if text.endswith("\\"):  # in a macro, `//` would swallow the next line
+    if found.mark.location.file.endswith(".py"):
+        end, added = len(text), f"  # {comment}"
+    elif text.endswith("\\"):  # in a macro, `//` would swallow the next line
         end, added = len(text) - 1, f"/* {comment} */ "
     else:
         end, added = len(text), f"  // {comment}"

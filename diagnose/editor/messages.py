@@ -3,7 +3,7 @@
 import pickle
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -47,7 +47,7 @@ class Mark:
     location: Location
     level: Level
     message: str
-    reason: str | None = None
+    reason: str | None = None  # of a finding that a comment on this line can allow
     variable: str | None = None
     code: str | None = None
     hover: str = ""  # Markdown
@@ -78,6 +78,10 @@ class Inspection:
     kernels: Sequence[KernelFigures] = ()
     texts: Mapping[Path, str] = field(default_factory=dict)  # the files that those lie in, as they were read
     problems: Sequence[str] = ()  # that belong to no line
+
+
+def with_real_path(location: Location) -> Location:
+    return replace(location, file=str(Path(location.file).resolve()))
 
 
 def failure(target: Target, problem: str) -> Inspection:

@@ -30,10 +30,11 @@ def root_of(path: Path, workspace: Collection[Path]) -> Path:
 
 
 def targets_for(path: Path, root: Path, settings: Settings, open_files: Collection[Path]) -> list[Target]:
+    options = settings.options._replace(checkout=root)
     if settings.builds:
-        return [Target(tuple(settings.builds), root, True, settings.options)]
-    sources = _sources_for(path, root, settings.options, open_files)
-    return [Target((source,), root, False, settings.options) for source in sources]
+        return [Target(tuple(settings.builds), root, True, options)]
+    sources = _sources_for(path, root, options, open_files)
+    return [Target((source,), root, False, options) for source in sources]
 
 
 def _sources_for(path: Path, root: Path, options: Options, open_files: Collection[Path]) -> list[Path]:

@@ -12,13 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from diagnose.editor import inspecting, messages
+from diagnose.editor import kernels, marks, messages
 from diagnose.editor.messages import Inspection, Proof, Target
 from diagnose.engine import pipeline, verification
 from diagnose.engine.pipeline import Run
 from diagnose.model.errors import DiagnoseError
 from diagnose.model.report import Function, Module
-from diagnose.report import wording
 
 _PROOF_NICENESS = 10
 
@@ -77,11 +76,11 @@ def _serve() -> None:
     except (DiagnoseError, OSError) as error:
         _answer(messages.failure(target, str(error)))
         return
-    kernels = inspecting.kernel_figures(run)
-    _answer(inspecting.inspection(wording.worded(run.report), kernels, target))
+    figures = kernels.of(run)
+    _answer(marks.inspection(run, figures, target))
     proof: Proof = _request()
     os.nice(_PROOF_NICENESS)
-    _answer(inspecting.inspection(wording.worded(_proved(run, target, proof).report), kernels, target))
+    _answer(marks.inspection(_proved(run, target, proof), figures, target))
 
 
 if __name__ == "__main__":

@@ -52,16 +52,17 @@ def of(run: Run, functions: Sequence[tuple[Module, Function]]) -> Iterator[Funct
 
     jobs = max((held.options.jobs for held in by_code), default=1)
     for held, codes in zip(by_code, parallel.each(analyse, by_code, jobs), strict=True):
-        sources = Sources(
-            held.options.source_roots,
-            held.unit.source,
-            held.unit.record.source_text,
-            held.unit.built_at,
-            libraries=held.options.libraries,
-        )
+        sources = sources_of(held)
         maps = [SourceMap(code, sources) for code in codes]  # any of them may find a file stale
         for (module, function), code, source in zip(by_code[held], codes, maps, strict=True):
             yield FunctionView(module, function, code, source)
+
+
+def sources_of(held: ModuleCode) -> Sources:
+    unit, options = held.unit, held.options
+    return Sources(
+        options.source_roots, unit.source, unit.record.source_text, unit.built_at, libraries=options.libraries
+    )
 
 
 def analysed(held: ModuleCode, symbols: Sequence[str]) -> list[AnalysedCode]:

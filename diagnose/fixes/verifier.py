@@ -89,7 +89,7 @@ class Verifier:
         for location in filter(None, (*finding.evidence.inline_chain[-1:], finding.location)):
             path = Path(location.file).absolute()
             is_current = location.text is not None
-            if is_current and compile_database.commands_for(path, self._options.compile_commands, unit.file):
+            if is_current and compile_database.commands_for(path, self._options, unit.file):
                 return builds.builds_for(path, self._options._replace(archs=(module.arch,)), unit.file)[0]
         return None
 

@@ -19,7 +19,7 @@ _WRONG_TARGET = re.compile(r"(not supported on|requires|cannot be compiled for) 
 def builds_for(path: Path, options: Options, built: Path | None = None) -> list[Build]:
     """Return one build for each command and architecture. `built` is the binary that came of it, if there is one."""
     source = Path(os.path.abspath(path))
-    commands = compile_database.commands_for(source, options.compile_commands, built)
+    commands = compile_database.commands_for(source, options, built)
     if options.compile_commands and not commands:
         raise InputError(f"{options.compile_commands} has no command for {path}")
     commands = commands or [Command(Path.cwd(), [])]

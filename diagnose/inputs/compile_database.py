@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from diagnose.cache import witness
 from diagnose.inputs import command_flags
 from diagnose.model.errors import InputError
+from diagnose.model.options import Options
 from diagnose.toolchain import tools
 from diagnose.toolchain.nvcc_flags import Flag
 
@@ -32,22 +33,18 @@ class Command(NamedTuple):
     clang: str = ""
 
 
-def commands_for(source: Path, named: Path | None, built: Path | None = None) -> list[Command]:
+def commands_for(source: Path, options: Options, built: Path | None = None) -> list[Command]:
     """Return each way in which the project compiles `source`.
 
     The database is the one named, else that of the build folder that holds `built`, else the nearest to the source.
     """
-    for database in _databases(source, named, built):
+    for database in _databases(source, options.compile_commands, built):
         if entries := _entries(database).get(source.resolve()):
             try:
-                return [_command(entry, database, source) for entry in entries]
+                return [_command(entry, database, source, options.checkout) for entry in entries]
             except (InputError, OSError, ValueError, KeyError, TypeError) as error:
                 raise InputError(f"{database}: cannot use the command for {source.name}: {error}") from error
     return []
-
-
-def command_for(source: Path, named: Path | None) -> Command | None:
-    return next(iter(commands_for(source, named)), None)
 
 
 def cuda_sources(near: Path, named: Path | None) -> set[Path]:
@@ -101,12 +98,12 @@ def _entries(database: Path) -> dict[Path, list[Entry]]:
         raise InputError(f"{database} is not a usable compile database: {error}") from error
 
 
-def _command(entry: Entry, database: Path, source: Path) -> Command:
+def _command(entry: Entry, database: Path, source: Path, checkout: Path | None) -> Command:
     directory = Path(database.parent, entry["directory"]).absolute()
     compiler, *words = entry.get("arguments") or shlex.split(entry["command"])
     while _LAUNCHER.fullmatch(compiler):
         compiler, *words = words
-    project = _checkout(source.resolve(), database.resolve())
+    project = _checkout(source.resolve(), database.resolve(), checkout)
     working_directory = directory if directory.is_dir() else source.parent
     name = Path(compiler).name
     is_trusted = _is_installed(compiler, project)
@@ -119,11 +116,11 @@ def _command(entry: Entry, database: Path, source: Path) -> Command:
     return Command(working_directory, flags, nvcc=compiler if is_trusted and name == "nvcc" else "")
 
 
-def _checkout(source: Path, database: Path) -> Path:
+def _checkout(source: Path, database: Path, known: Path | None) -> Path:
     """Return the widest folder that may have come with the database: their common one, or a repository around it."""
     common = next(folder for folder in source.parents if database.is_relative_to(folder))
     repositories = [folder for folder in source.parents if (folder / ".git").exists()]
-    around = [folder for folder in (common, *repositories) if folder != Path(folder.root)]
+    around = [folder for folder in (common, *repositories, known) if folder and folder != Path(folder.root)]
     return min(around, key=lambda folder: len(folder.parts), default=source.parent)
 
 

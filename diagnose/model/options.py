@@ -9,6 +9,7 @@ class Options(NamedTuple):
     kernels: tuple[str, ...] = ()
     compiler_flags: tuple[str, ...] = ()
     compile_commands: Path | None = None
+    checkout: Path | None = None  # a folder from which no compiler is run, though it may be no repository
     source_roots: tuple[Path, ...] = ()
     libraries: tuple[str, ...] = ()  # patterns of files that are not the user's; after `!`, of those that are
     nvdisasm: str = ""
