@@ -16,6 +16,7 @@ import diagnose
 from diagnose.model import evidence, report, trial
 from diagnose.model import finding as findings_model
 from diagnose.model.reasons.record import Reason
+from diagnose.model.terms import Terms
 from diagnose.report import json_report, markdown
 
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
@@ -65,7 +66,7 @@ def test_the_gate_fails_with_one_finding_on_the_changed_line_in_every_format(bas
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("src/filter.cu", 8)
     assert result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 3
     assert "Registers have no addresses" in run["tool"]["driver"]["rules"][result["ruleIndex"]]["help"]["text"]
-    assert gate("html").count('"change":"new"') == 1
+    assert gate("html").count('"status":"new: "') == 1
     findings = json.loads(gate("json"))["modules"][0]["functions"][0]["findings"]
     assert [finding["variable"] for finding in findings if finding["change"] != "same"] == ["stage"]
 
@@ -195,7 +196,7 @@ def test_the_schema_describes_every_field():
     ]
     described = {name: set(part["properties"]) for name, part in {**SCHEMA["$defs"], "Report": SCHEMA}.items()}
     assert described == {
-        kind.__name__: {f.name for f in dataclasses.fields(kind)} for kind in kinds if kind is not Reason
+        kind.__name__: {f.name for f in dataclasses.fields(kind)} for kind in kinds if kind not in (Reason, Terms)
     }
 
 
