@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from diagnose.analysis import calling
 from diagnose.analysis.code import Context
-from diagnose.binary import decoding, machine_code, ptx
+from diagnose.binary import decoding, inline_asm, machine_code, ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.binary.debug_info import DebugInfo
 from diagnose.binary.decoding import Decoding, Wanted
@@ -55,6 +55,8 @@ class Loader:
             if cubin.has_line_info:
                 section.positions = lines.positions(facts, section.addresses)
             own_ptx = ptx.find_function(modules, facts.symbol)
+            if own_ptx and cubin.has_line_info:
+                section.positions = inline_asm.mended(section.positions, section.addresses, cubin, facts, own_ptx.text)
             parameters = cubin.parameter_offsets(facts.symbol)
             callers = frozenset() if facts.is_kernel else cubin.callers_of(facts.symbol)
             context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers, kinds)

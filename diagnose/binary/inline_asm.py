@@ -7,15 +7,19 @@ The PTX in a cubin has a blank line for each `.loc` and comment. That shows wher
 that these strings take: a block in braces, and moves that clear the registers of a load.
 """
 
+import functools
 import re
+from collections.abc import Sequence
 
-from diagnose.binary.line_table import Position
+from diagnose.binary.cubin import Cubin, FunctionFacts
+from diagnose.binary.line_table import LineTable, Position
 
 _CLEARING = re.compile(r"mov\.u\d+ (%\w+), ")
 _LOAD = re.compile(r"(@!?%\w+ )?(ld|atom)\.")
 _STRING_END = 2  # blank lines after a string; one more is a `.loc`, which ends the made-up line
 
 
+@functools.lru_cache(maxsize=1)  # the kernels of a module share its PTX
 def excess_lines(ptx: str) -> dict[int, int]:
     """Return how far the source line of a PTX line, counted from 1, is too high."""
     lines = ptx.split("\n")
@@ -61,9 +65,13 @@ def _opens_string(lines: list[str], index: int) -> bool:
     return False
 
 
-def mended(positions: list[Position], in_ptx: list[Position], ptx: str) -> list[Position]:
-    """`in_ptx` holds each instruction's line in the PTX."""
-    excess = excess_lines(ptx)
+def mended(
+    positions: list[Position], addresses: Sequence[int], cubin: Cubin, facts: FunctionFacts, ptx: str
+) -> list[Position]:
+    is_python = bool(positions and positions[0]) and positions[0][-1][0].endswith(".py")
+    if not is_python or not (excess := excess_lines(ptx)):
+        return positions
+    in_ptx = LineTable(cubin, ".nv_debug_line_sass").positions(facts, addresses)
     result = []
     for position, origin in zip(positions, in_ptx, strict=True):
         too_high = excess.get(origin[0][1], 0) if origin and position else 0

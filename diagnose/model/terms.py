@@ -13,6 +13,7 @@ class Terms:
     bounds: str | None = None  # the knob that promises a number of blocks an SM
     bounds_of: str | None = None  # the knob, set to {blocks} of {threads}
     role_budget: str | None = None  # the knob that divides registers among warp roles
+    role_budgets_of: str | None = None  # {low} for {givers} and {high} for {takers} of {groups} warpgroups
     shared_spilling: str | None = None
     cheaper_math: str | None = None
 
@@ -35,6 +36,7 @@ CUDA = Terms(
     bounds="__launch_bounds__",
     bounds_of="__launch_bounds__({threads}, {blocks})",
     role_budget="setmaxnreg",
+    role_budgets_of="setmaxnreg {low} for {givers} and {high} for {takers} of {groups} warpgroups",
     shared_spilling='asm volatile(".pragma \\"enable_smem_spilling\\";");',
     cheaper_math="`sinpi`, `cospi` and the less accurate `__sinf` need none",
     bounds_leave="the launch bounds leave",
@@ -91,6 +93,10 @@ CUTE = Terms(
     bounds="min_blocks_per_mp",
     bounds_of="min_blocks_per_mp={blocks}",
     role_budget="setmaxregister_*",
+    role_budgets_of=(
+        "`setmaxregister_decrease({low})` in {givers} and `setmaxregister_increase({high})` in {takers} of "
+        "{groups} warpgroups"
+    ),
     cheaper_math="the less accurate `fastmath=True` of `cute.math` needs none",
     bounds_leave="`block` and `min_blocks_per_mp` leave",
     role_leaves="`setmaxregister_*` leaves",

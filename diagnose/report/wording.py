@@ -153,7 +153,7 @@ def _headline(finding: Finding, terms: Terms) -> str:
 
 
 def _spills(finding: Finding) -> str:
-    whose = f", most of all those of `{finding.variable}`," if finding.variable else ""
+    whose = f", `{finding.variable}` among them," if finding.variable else ""
     return f"{finding.bytes} B of registers{whose} spill" if finding.bytes else "registers spill to shared memory"
 
 

@@ -122,8 +122,9 @@ class Language:
     def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
         return True
 
-    def is_framework_path(self, path: str) -> bool:
-        return False
+    def is_library(self, path: str, code: AnalysedCode, sources: Sources) -> bool:
+        """Say whether a file is one that blame should walk out of."""
+        return sources.is_library(path)
 
     def outline(self, file: SourceFile) -> Outline:
         return Outline(file)

@@ -29,7 +29,7 @@ class SourceMap:
             code.section.positions = line_records.mended(code, self._outline)
 
     def is_library(self, recorded: str) -> bool:
-        return self.sources.is_library(recorded) or self.language.is_framework_path(recorded)
+        return self.language.is_library(recorded, self._code, self.sources)
 
     def users_line(self, index: int) -> tuple[str, int] | None:
         """Walk an inline chain out of library headers. A kernel that is all library leaves only the toolkit's."""
@@ -50,8 +50,9 @@ class SourceMap:
 
     def location(self, index: int) -> Location | None:
         place = self.users_line(index)
-        if place is None:
-            return None
+        return self._expression_at(place) if place else None
+
+    def _expression_at(self, place: tuple[str, int]) -> Location:
         outline = self._outline(place[0])
         span = outline.expression_on(place[1]) if outline else None
         return self.sources.location_of(place[0], span) if span else self.sources.location(*place)
@@ -114,7 +115,7 @@ class SourceMap:
                     return found.use
         if use == "indexed" and (later := self._hoisted_from(position, variables)):
             return self.use_at(later, use, variables)
-        return self.sources.location(*position[0])
+        return self._expression_at(position[0])
 
     def _hoisted_from(self, position: Position, variables: Sequence[Variable]) -> Position | None:
         """A load that is moved out of a loop loses its line, and takes that of the code before the loop."""

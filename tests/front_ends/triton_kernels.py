@@ -63,5 +63,5 @@ if __name__ == "__main__":
     build_matmul(256, 4)
     build_matmul(64, 4)
     build_smooth()
-    build(rope, ["*fp32"] * 3, {"BLOCK": 512})
+    build(rope, ["*fp32", "*fp64", "*fp32"], {"BLOCK": 512})
     build(noisy, ["*fp32"] * 2, {"BLOCK": 128})

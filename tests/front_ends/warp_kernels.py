@@ -47,7 +47,7 @@ def wave(x: wp.array(dtype=float), out: wp.array(dtype=float)):
 @wp.kernel(enable_backward=False)
 def closest(mesh: wp.uint64, points: wp.array(dtype=wp.vec3), out: wp.array(dtype=int)):
     t = wp.tid()
-    query = wp.mesh_query_point_no_sign(mesh, points[t], 1.0e6)  # cause: dynamic-index stack
+    query = wp.mesh_query_point_no_sign(mesh, points[t], 1.0e6)  # cause: dynamic-index
     out[t] = query.face
 
 

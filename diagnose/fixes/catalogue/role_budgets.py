@@ -58,10 +58,9 @@ class RoleBudgets(PtxFix):
             new_low, new_high = (wanted, left) if tight == low else (left, wanted)
             if _SMALLEST_BUDGET <= new_low <= start <= new_high:
                 text = ptx_edits.with_role_budgets(assembler.function, {low: new_low, high: new_high})
-                split = f"{new_low} for {groups - large} and {new_high} for {large} of {groups} warpgroups"
-                yield Variant(
-                    text, f"{situation.language.terms.role_budget} {split}", Change(budgets=[new_low, new_high])
-                )
+                spelling = situation.language.terms.role_budgets_of or ""
+                split = spelling.format(low=new_low, high=new_high, givers=groups - large, takers=large, groups=groups)
+                yield Variant(text, split, Change(budgets=[new_low, new_high]))
 
     def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
         own = ptx.find_function([work.ptx], situation.function.symbol)

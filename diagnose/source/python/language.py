@@ -24,6 +24,11 @@ class PythonLanguage(Language):
     def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
         return code.opening is not None and code.opening[0].endswith(".py")
 
+    def is_library(self, path: str, code: AnalysedCode, sources: Sources) -> bool:
+        """A kernel of an installed package has no line of the user's, and that package's are the ones to read."""
+        is_installed_kernel = code.opening is not None and sources.is_library(code.opening[0])
+        return self.is_framework_path(path) or (sources.is_library(path) and not is_installed_kernel)
+
     def is_framework_path(self, path: str) -> bool:
         return any(folder in path for folder in self.framework_folders)
 
@@ -35,9 +40,7 @@ class PythonLanguage(Language):
 
 
 def is_users_array(function: Function, finding: Finding) -> bool:
-    """An array that is declared in C++ is part of the framework's runtime."""
-    declaration = finding.evidence.declaration
-    return declaration is None or declaration.file.endswith(".py")
+    return finding.evidence.library_variable is None
 
 
 def is_small_array(function: Function, finding: Finding) -> bool:

@@ -102,14 +102,15 @@ class PythonVariableFinder(VariableFinder):
 
 
 def _uses(place: _Place, use: Use) -> list[ast.expr]:
-    """Return the expressions of a statement that may be such a use of an array, the leftmost first."""
+    """Return the expressions of a statement that may be such a use of an array, reads before writes."""
     statement = place.tree.statement_at(place.line)
     if statement is None or isinstance(statement, Definition):
         return []
     expressions = sorted(syntax.expressions_in(statement), key=lambda node: (node.lineno, node.col_offset))
     if use == "indexed":
         return [node for node in expressions if isinstance(node, ast.Subscript) and not _is_constant(node.slice)]
-    return [node for node in expressions if isinstance(node, ast.Name)]
+    names = [node for node in expressions if isinstance(node, ast.Name)]
+    return sorted(names, key=lambda name: isinstance(name.ctx, ast.Store))
 
 
 def _is_constant(index: ast.expr) -> bool:

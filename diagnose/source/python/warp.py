@@ -5,7 +5,11 @@ from diagnose.model.finding import Finding
 from diagnose.model.reasons.array import LOOP_NOT_UNROLLED
 from diagnose.model.reasons.record import Remedy
 from diagnose.model.report import Function
+from diagnose.sass.listing import Position
+from diagnose.source.cuda.variables import CudaVariableFinder
+from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.python.language import SELECT_ODDS, PythonLanguage, is_small_array, is_users_array
+from diagnose.source.python.variables import PythonVariableFinder
 from diagnose.source.sources import Sources
 from diagnose.source.ways import Way
 
@@ -39,6 +43,20 @@ def _is_users_index(function: Function, finding: Finding) -> bool:
     return is_small_array(function, finding) and not _is_warps_loop(function, finding)
 
 
+class _Finder(PythonVariableFinder):
+    """Warp's runtime is C++, and has arrays of its own, such as the stack of a mesh query."""
+
+    def __init__(self, sources: Sources) -> None:
+        super().__init__(sources)
+        self._in_runtime = CudaVariableFinder(sources)
+
+    def on(self, position: Position, use: Use) -> list[Variable]:
+        found = super().on(position, use)
+        if found or not position[0][0].endswith(".h"):
+            return found
+        return [variable for variable in self._in_runtime.on(position[:1], use) if variable.type.is_array]
+
+
 class Warp(PythonLanguage):
     name = "warp"
     framework_folders = ("/warp/native/", "/warp/_src/")
@@ -47,7 +65,7 @@ class Warp(PythonLanguage):
         Way(Remedy.UNROLL, _NO_GRADIENT, when=_is_backward, is_general=False),
         Way(
             Remedy.UNROLL,
-            "{it} belongs to Warp's own function, so no edit of the kernel moves it; leave it",
+            "the array belongs to Warp's own function, so no edit of the kernel moves it; leave it",
             when=_is_warps_array,
             is_general=False,
         ),
@@ -70,6 +88,9 @@ class Warp(PythonLanguage):
         ),
         Way(Remedy.OPTIMISE, 'set `wp.config.mode = "release"` and `lineinfo = True` to see the code that ships'),
     )
+
+    def variable_finder(self, sources: Sources) -> VariableFinder:
+        return _Finder(sources)
 
     def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
         return code.section.symbol.endswith((_FORWARD, _BACKWARD))
