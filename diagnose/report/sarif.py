@@ -12,7 +12,7 @@ from diagnose.model.evidence import Location
 from diagnose.model.reasons.record import Reason
 from diagnose.model.report import Report
 from diagnose.model.trial import Advice, Replacement
-from diagnose.report import diagnostic, lessons, review
+from diagnose.report import diagnostic, lessons, review, speech
 from diagnose.report.page import visible
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -39,8 +39,8 @@ def _place(at: Location) -> dict[str, Any]:
     }
 
 
-def _rule(reason: Reason) -> dict[str, Any]:
-    lesson = reason.lesson
+def _rule(reason: Reason, language: str) -> dict[str, Any]:
+    lesson = speech.lesson_of(reason, language)
     return {
         "id": f"{reason.cause}/{reason.name}",
         "name": reason.name.title().replace("-", ""),
@@ -48,7 +48,7 @@ def _rule(reason: Reason) -> dict[str, Any]:
         "fullDescription": {"text": lesson.happens},
         "help": {
             "text": "\n\n".join(f"{h}: {text}" for h, text in lesson.paragraphs),
-            "markdown": lessons.markdown(reason),
+            "markdown": lessons.markdown(reason, language),
         },
         "defaultConfiguration": {"level": "warning"},
         "properties": {"tags": ["performance", "cuda"]},
@@ -107,7 +107,7 @@ def render(report: Report) -> str:
             "driver": {
                 "name": "why-local",
                 "semanticVersion": diagnose.__version__,
-                "rules": [_rule(r) for r in reasons],
+                "rules": [_rule(r, speech.main_language(report)) for r in reasons],
             }
         },
         "invocations": [{"executionSuccessful": not problems, "toolExecutionNotifications": problems}],

@@ -110,7 +110,8 @@ def _uses(place: _Place, use: Use) -> list[ast.expr]:
     if use == "indexed":
         return [node for node in expressions if isinstance(node, ast.Subscript) and not _is_constant(node.slice)]
     names = [node for node in expressions if isinstance(node, ast.Name)]
-    return sorted(names, key=lambda name: isinstance(name.ctx, ast.Store))
+    names.sort(key=lambda name: isinstance(name.ctx, ast.Store))
+    return list(names)
 
 
 def _is_constant(index: ast.expr) -> bool:
