@@ -1,6 +1,5 @@
 """A reviewer's journeys through the HTML page, in a real browser."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -200,6 +199,15 @@ def test_a_name_as_shown_selects_what_it_does_on_the_command_line(visit, library
     expect(page.locator("main")).to_have_text("No kernel matches.")
 
 
+def test_a_whole_name_shows_its_own_kernel_though_a_worse_one_holds_it_too(visit):
+    Path("k.cu").write_text((SAMPLES / "three_causes.cu").read_text().replace("three_causes", "constant_table_too"))
+    page = visit(sample("constant_table"), "k.cu")
+    expect(page.locator("h2")).to_have_text("constant_table_too")
+    page.get_by_role("searchbox").fill("constant_table")
+    expect(page.locator(KERNELS)).to_have_count(2)
+    expect(page.locator("h2")).to_have_text("constant_table")
+
+
 def test_a_proved_patch_stands_beside_its_fix_and_can_be_copied(visit):
     Path("k.cu").write_text(as_written(SAMPLES / "constant_table.cu"))
     git("init")
@@ -215,11 +223,8 @@ def test_a_proved_patch_stands_beside_its_fix_and_can_be_copied(visit):
 
 
 def test_against_a_baseline_counts_equal_the_list_and_the_panel_follows_it(visit, library):
-    known = as_json(*library)
-    for function in known["modules"][0]["functions"]:
-        function["findings"] = [finding for finding in function["findings"] if finding["reason"] != "printf"]
-    known["modules"] = known["modules"][:2]
-    Path("baseline.json").write_text(json.dumps(known))
+    Path("old.cu").write_text(re.sub(r".*printf\(.*", "", (SAMPLES / "three_causes.cu").read_text()))
+    why_local("old.cu", sample("recursion"), "--format", "json", "-o", "baseline.json")
     page = visit(*library, "--baseline", "baseline.json", status=1)
     assert page.locator(".chip").all_inner_texts() == ["dynamic-index 3", "printf 1"]
     expect(page.locator("header")).to_contain_text("3 findings are in the baseline")
@@ -252,7 +257,8 @@ def test_the_keyboard_reaches_every_kernel_every_row_and_the_plot(visit, library
     page.keyboard.press("/")
     page.keyboard.type("three_causes")
     assert tab_to("main *") == 3
-    tab_to("#plot svg")
+    page.keyboard.press("Enter")
+    expect(page.locator("#plot svg")).to_be_focused()
     page.keyboard.press("Home")
     page.keyboard.press("ArrowRight")
     expect(page.locator("#readout")).to_contain_text("at 0x0010")

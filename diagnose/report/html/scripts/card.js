@@ -10,8 +10,14 @@ function placeButton(text, onclick) {
 function labelledPlace(label, showRow) {
   const onclick = label.row === null ? null : () => showRow(label);
   const quote = label.quote && element("pre", {}, label.quote[0], element("mark", {}, label.quote[1]), label.quote[2]);
-  return element("div", { class: label.isPrimary ? "label primary" : "label" },
-    placeButton(`${label.file}:${label.line}`, onclick), " ", element("span", {}, prose(label.text)), quote);
+  return element(
+    "div",
+    { class: label.isPrimary ? "label primary" : "label" },
+    placeButton(`${label.file}:${label.line}`, onclick),
+    " ",
+    element("span", {}, prose(label.text)),
+    quote,
+  );
 }
 
 function patchBox({ diff, patch }) {
@@ -41,8 +47,12 @@ function remark({ kind, text, result, isVerified, diff, patch }) {
 }
 
 function lesson({ name, lesson: paragraphs }) {
-  return element("details", {}, element("summary", {}, `Lesson: ${name}`),
-    paragraphs.map(([title, text]) => element("p", {}, element("b", {}, `${title}: `), prose(text))));
+  return element(
+    "details",
+    {},
+    element("summary", {}, `Lesson: ${name}`),
+    paragraphs.map(([title, text]) => element("p", {}, element("b", {}, `${title}: `), prose(text))),
+  );
 }
 
 function headline(finding) {
@@ -56,13 +66,22 @@ function card(finding, reason, actions) {
     if (!isOnControl && !isSelectingIn(event.currentTarget)) actions.select();
   };
   const showBlamed = finding.blamed === null ? null : actions.showBlamed;
-  const instruction = finding.instruction && element("div", { class: "label primary" },
-    showBlamed && placeButton("show in SASS", showBlamed), element("pre", {}, finding.instruction));
+  const instruction =
+    finding.instruction &&
+    element(
+      "div",
+      { class: "label primary" },
+      showBlamed && placeButton("show in SASS", showBlamed),
+      element("pre", {}, finding.instruction),
+    );
   const title = element("button", { class: "headline", onclick: actions.select }, headline(finding));
-  return element("article", { class: `${finding.cause} ${finding.isMuted ? "muted" : ""}`, onclick },
+  return element(
+    "article",
+    { class: `${finding.cause} ${finding.isMuted ? "muted" : ""}`, onclick },
     element("h3", {}, title),
     finding.labels.map(label => labelledPlace(label, actions.showRow)),
     instruction,
     finding.remarks.map(remark),
-    lesson(reason));
+    lesson(reason),
+  );
 }

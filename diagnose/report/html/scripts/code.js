@@ -20,10 +20,11 @@ class Code {
       if (!claims.has(row)) claims.set(row, new Map());
       if (!claims.get(row).has(finding)) claims.get(row).set(finding, index);
     };
-    const labelled = isPrimary => this.findings.forEach(finding => {
-      const labels = finding.labels.filter(label => label.isPrimary === isPrimary);
-      labels.forEach(label => claim(label.row, finding, this.instructionFor(finding, label)));
-    });
+    const labelled = isPrimary =>
+      this.findings.forEach(finding => {
+        const labels = finding.labels.filter(label => label.isPrimary === isPrimary);
+        labels.forEach(label => claim(label.row, finding, this.instructionFor(finding, label)));
+      });
     labelled(true);
     labelled(false);
     for (const finding of this.findings.filter(({ blamed }) => this.owners.has(blamed))) {

@@ -16,13 +16,20 @@ class CodeView {
     this.position = element("span", { id: "position", role: "status" });
     this.previous = element("button", { class: "plain", title: "Key: p", onclick: () => this.step(-1) }, "Previous");
     this.next = element("button", { class: "plain", title: "Key: n", onclick: () => this.step(1) }, "Next");
-    this.bar = element("div", { id: "selection" },
-      this.title, element("span", { class: "steps" }, this.position, this.previous, this.next));
+    this.bar = element(
+      "div",
+      { id: "selection" },
+      this.title,
+      element("span", { class: "steps" }, this.position, this.previous, this.next),
+    );
     this.fileName = element("span");
     const captioned = (pane, ...caption) => element("figure", {}, element("figcaption", {}, caption), pane.node);
-    const panes = element("div", { class: "panes" },
+    const panes = element(
+      "div",
+      { class: "panes" },
       this.code.source.length > 0 && captioned(this.source, "cause, live registers, line: ", this.fileName),
-      captioned(this.sass, "cause, live registers, address: SASS"));
+      captioned(this.sass, "cause, live registers, address: SASS"),
+    );
     this.node = element("section", { id: "code", "aria-label": "Code" }, this.plot.node, this.bar, panes);
   }
 
@@ -30,7 +37,11 @@ class CodeView {
     const { code } = this;
     const describe = index => {
       const finding = code.owners.get(index);
-      return { className: finding?.cause ?? "", gutter: gutter(finding?.letter, code.live[index]), title: finding?.message ?? "" };
+      return {
+        className: finding?.cause ?? "",
+        gutter: gutter(finding?.letter, code.live[index]),
+        title: finding?.message ?? "",
+      };
     };
     const texts = code.text.map((text, index) => `${hex(code.address[index])}  ${text}`);
     const pick = (index, isStep) => this.pickInstruction(index, isStep);
@@ -104,12 +115,14 @@ class CodeView {
     const number = accesses.indexOf(this.index) + 1;
     const counted = accesses.length === 1 ? "1 access" : `${accesses.length} accesses`;
     const position = number > 0 ? `access ${number} of ${accesses.length}` : counted;
-    this.position.textContent = this.index === blamed ? `blamed; ${position}` : position;
+    this.position.textContent = this.index === blamed ? `blamed instruction; ${position}` : position;
     this.previous.disabled = accesses.length === 0;
     this.next.disabled = accesses.length === 0;
     this.bar.className = cause;
-    setChildren(this.title,
+    setChildren(
+      this.title,
       element("span", { class: "whole" }, headline(this.finding)),
-      element("span", { class: "brief tag" }, this.finding.name));
+      element("span", { class: "brief tag" }, this.finding.name),
+    );
   }
 }

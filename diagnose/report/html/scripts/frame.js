@@ -15,8 +15,11 @@ function frameMap(frame, select) {
     if (!finding) return element("span", attributes, words);
     return element("span", { ...attributes, "data-finding": finding, onclick: () => select(finding) }, words);
   });
-  return element("figure", { class: "frame" },
+  return element(
+    "figure",
+    { class: "frame" },
     element("figcaption", {}, frame.title),
     element("div", { class: "bar", "aria-hidden": true }, bar),
-    element("div", { class: "legend" }, legend));
+    element("div", { class: "legend" }, legend),
+  );
 }

@@ -12,7 +12,7 @@ class KernelList {
       type: "search",
       placeholder: "Name, architecture or cause",
       "aria-label": "Filter the kernels",
-      oninput: () => place.adjust({ filter: this.search.value }),
+      oninput: () => this.onFilter(this.search.value),
     });
     this.chips = element("div", {
       class: "chips",
@@ -41,11 +41,18 @@ class KernelList {
     const onclick = event => {
       if (!isSelectingIn(event.currentTarget)) this.place.go(KernelList.placeOf(kernel));
     };
-    return element("div", { id: `kernel-${kernel.id}`, role: "option", "aria-selected": false, onclick },
+    return element(
+      "div",
+      { id: `kernel-${kernel.id}`, role: "option", "aria-selected": false, onclick },
       element("span", { class: "name" }, breakable(kernel.name)),
       kernel.configuration && element("small", {}, kernel.configuration),
-      element("small", { class: "soft" }, `${kernel.summary} `,
-        causes.map(cause => element("span", { class: `tag ${cause}` }, `${cause} `))));
+      element(
+        "small",
+        { class: "soft" },
+        `${kernel.summary} `,
+        causes.map(cause => element("span", { class: `tag ${cause}` }, `${cause} `)),
+      ),
+    );
   }
 
   chip({ name, cause }, count, isPressed) {
@@ -56,6 +63,13 @@ class KernelList {
     };
     const attributes = { class: `chip tag ${cause}`, "data-reason": name, "aria-pressed": isPressed, tabindex: -1 };
     return element("button", { ...attributes, onclick }, `${name} ${count}`);
+  }
+
+  // A whole name may be part of other names too. The kernel that has it is the one to show.
+  onFilter(filter) {
+    const isMeant = ({ name, arch }) => [name, `${name} (${arch})`].includes(filter.trim());
+    const meant = [this.selected, ...this.report.kernels].find(kernel => kernel && isMeant(kernel));
+    this.place.adjust(meant && meant !== this.selected ? { filter, ...KernelList.placeOf(meant) } : { filter });
   }
 
   focusChip(chip) {
@@ -96,16 +110,22 @@ class KernelList {
     const matching = filtered(this.report.kernels, filter);
     const isKnown = this.report.reasons.some(({ name }) => name === reason); // a link may be to an older page
     this.listed = isKnown ? matching.filter(kernel => hasReason(kernel, reason)) : matching;
-    setChildren(this.list, this.listed.map(kernel => this.entries.get(kernel)));
+    setChildren(
+      this.list,
+      this.listed.map(kernel => this.entries.get(kernel)),
+    );
     const total = this.report.kernels.length.toLocaleString("en");
     this.count.textContent = `${this.listed.length.toLocaleString("en")} of ${total} listed; cost is stores a thread`;
 
     // A chip's count is the length of the list that pressing it gives.
-    setChildren(this.chips, this.report.reasons.map(known => {
-      const count = matching.filter(kernel => hasReason(kernel, known.name)).length;
-      const isPressed = known.name === reason;
-      return (count > 0 || isPressed) && this.chip(known, count, isPressed);
-    }));
+    setChildren(
+      this.chips,
+      this.report.reasons.map(known => {
+        const count = matching.filter(kernel => hasReason(kernel, known.name)).length;
+        const isPressed = known.name === reason;
+        return (count > 0 || isPressed) && this.chip(known, count, isPressed);
+      }),
+    );
     const tabStop = this.chips.querySelector('[aria-pressed="true"]') ?? this.chips.firstElementChild;
     tabStop?.setAttribute("tabindex", 0);
   }

@@ -4,26 +4,56 @@ class KernelView {
   constructor(kernel, reasons, place) {
     this.kernel = kernel;
     this.place = place;
-    this.codeView = kernel.code && new CodeView(kernel, (changes, isStep) => this.move(changes, isStep), () => this.showCard());
-    this.cards = new Map(kernel.findings.map(finding => {
-      const reason = reasons.find(({ name }) => name === finding.reason);
-      return [finding, card(finding, reason, this.actionsOf(finding))];
-    }));
-    this.findings = element("section", { id: "findings", "aria-label": "Findings" },
-      kernel.frames.slice(0, 1).map(frame => frameMap(frame, id => this.select(id))),
+    const move = (changes, isStep) => this.move(changes, isStep);
+    this.codeView = kernel.code && new CodeView(kernel, move, () => this.showCard());
+    this.cards = new Map(
+      kernel.findings.map(finding => {
+        const reason = reasons.find(({ name }) => name === finding.reason);
+        return [finding, card(finding, reason, this.actionsOf(finding))];
+      }),
+    );
+    this.findings = this.findingsSection();
+    this.nodes = [this.heading(), this.findings, this.codeView?.node];
+  }
+
+  heading() {
+    const { name, vitals, configuration, fullName } = this.kernel;
+    const skip = element(
+      "button",
+      { class: "plain skip", onclick: () => this.codeView.plot.svg.focus() },
+      "Skip to the code",
+    );
+    return element(
+      "div",
+      { id: "kernel" },
+      element("h2", {}, name),
+      this.codeView && skip,
+      element("p", { class: "soft" }, vitals, configuration && `; with ${configuration}`),
+      fullName && element("details", {}, element("summary", {}, "Full name"), fullName),
+    );
+  }
+
+  // Callees' frames come last, since there may be dozens.
+  findingsSection() {
+    const { frames, remarks, optionsForCode } = this.kernel;
+    const [firstMap, ...otherMaps] = frames.map(frame => frameMap(frame, id => this.select(id)));
+    const absence =
+      optionsForCode &&
+      element(
+        "p",
+        { class: "soft" },
+        "Only the worst functions bring their code. For this one, run again with ",
+        element("code", {}, optionsForCode),
+      );
+    return element(
+      "section",
+      { id: "findings", "aria-label": "Findings" },
+      firstMap,
       [...this.cards.values()],
-      kernel.remarks.map(remark),
-      kernel.frames.slice(1).map(frame => frameMap(frame, id => this.select(id))),
-      !kernel.code && element("p", { class: "soft" },
-        "Only the worst functions bring their code. For this one, run again with ", element("code", {}, kernel.optionsForCode)));
-    const fullName = kernel.fullName && element("details", {}, element("summary", {}, "Full name"), kernel.fullName);
-    this.nodes = [
-      element("div", { id: "kernel" }, element("h2", {}, kernel.name),
-        element("p", { class: "soft" }, kernel.vitals, kernel.configuration && `; with ${kernel.configuration}`),
-        fullName),
-      this.findings,
-      this.codeView?.node,
-    ];
+      remarks.map(remark),
+      otherMaps,
+      absence,
+    );
   }
 
   actionsOf(finding) {

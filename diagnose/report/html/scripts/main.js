@@ -22,17 +22,37 @@ function show(current) {
 }
 
 function configurations({ title, heading, rows }) {
-  const row = (tag, cells) => element("tr", {}, cells.map(text => element(tag, {}, text)));
-  return element("details", { class: "wide", open: "" },
+  const row = (tag, cells) =>
+    element(
+      "tr",
+      {},
+      cells.map(text => element(tag, {}, text)),
+    );
+  return element(
+    "details",
+    { class: "wide", open: "" },
     element("summary", {}, `${title}: ${rows.length} configurations`),
-    element("table", {}, row("th", heading), rows.map(cells => row("td", cells))));
+    element(
+      "table",
+      {},
+      row("th", heading),
+      rows.map(cells => row("td", cells)),
+    ),
+  );
 }
 
 function header() {
   const problems = report.problems.map(problem => element("p", { class: "tag spill" }, `Not analysed: ${problem}`));
-  return element("header", {},
-    element("h1", {}, document.title), " ", element("span", { class: "soft" }, report.overview),
-    problems, report.remarks.map(remark), report.tables.map(configurations));
+  return element(
+    "header",
+    {},
+    element("h1", {}, document.title),
+    " ",
+    element("span", { class: "soft" }, report.overview),
+    problems,
+    report.remarks.map(remark),
+    report.tables.map(configurations),
+  );
 }
 
 function onShortcut(event) {

@@ -44,7 +44,10 @@ class Pane {
       if (!stretch.classList.contains("unbuilt")) continue;
       const first = number * STRETCH_ROWS;
       const lines = this.texts.slice(first, first + STRETCH_ROWS);
-      setChildren(stretch, lines.map((text, offset) => this.buildRow(first + offset, text)));
+      setChildren(
+        stretch,
+        lines.map((text, offset) => this.buildRow(first + offset, text)),
+      );
       stretch.classList.remove("unbuilt");
     }
   }

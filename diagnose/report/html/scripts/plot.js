@@ -39,11 +39,22 @@ class Plot {
         if (target !== null) pick(target, true);
       },
     });
-    const peaks = code.peaks.map(peak => element("p", { class: "peak-note" },
-      element("button", { class: "link", onclick: () => pick(peak.index, false) }, peak.summary),
-      element("span", { class: "soft" }, prose(peak.details))));
-    this.node = element("figure", { id: "plot" },
-      element("figcaption", {}, "live registers, by address"), this.svg, this.readout, peaks);
+    const peaks = code.peaks.map(peak =>
+      element(
+        "p",
+        { class: "peak-note" },
+        element("button", { class: "link", onclick: () => pick(peak.index, false) }, peak.summary),
+        element("span", { class: "soft" }, prose(peak.details)),
+      ),
+    );
+    this.node = element(
+      "figure",
+      { id: "plot" },
+      element("figcaption", {}, "live registers, by address"),
+      this.svg,
+      this.readout,
+      peaks,
+    );
     new ResizeObserver(() => this.draw()).observe(this.node);
   }
 
@@ -62,7 +73,9 @@ class Plot {
     const isInLanes = event.clientY - box.top > this.floor;
     const landmarks = isInLanes ? [...this.code.owners.keys()] : this.code.peaks.map(peak => peak.index);
     const distance = index => Math.abs(this.x(index + 0.5) - x);
-    const [nearest] = landmarks.filter(index => distance(index) <= SNAP_PIXELS).sort((a, b) => distance(a) - distance(b));
+    const [nearest] = landmarks
+      .filter(index => distance(index) <= SNAP_PIXELS)
+      .sort((a, b) => distance(a) - distance(b));
     return nearest ?? clamp(Math.floor((x - PLOT.left) / (this.x(1) - this.x(0))), 0, this.count - 1);
   }
 
@@ -76,8 +89,16 @@ class Plot {
   draw() {
     this.width = this.svg.clientWidth;
     if (this.width === 0) return;
-    setChildren(this.svg, this.axes(), this.curve(), this.caps(), this.lanes(), this.pointerLine, this.cursorLine,
-      this.peaks());
+    setChildren(
+      this.svg,
+      this.axes(),
+      this.curve(),
+      this.caps(),
+      this.lanes(),
+      this.pointerLine,
+      this.cursorLine,
+      this.peaks(),
+    );
     this.show(this.cursor);
   }
 
@@ -125,7 +146,9 @@ class Plot {
     const spans = this.code.loops.map(([start, end]) => `M${this.x(start)} ${top("loops") + 4}H${this.x(end)}`);
     return [
       LANES.map(lane => shape("text", { class: "y", x: PLOT.left - 5, y: top(lane) + 9 }, lane)),
-      this.code.findings.map(({ cause, accesses }) => shape("path", { class: `tick ${cause}`, d: ticks("local", accesses) })),
+      this.code.findings.map(({ cause, accesses }) =>
+        shape("path", { class: `tick ${cause}`, d: ticks("local", accesses) }),
+      ),
       shape("path", { class: "tick", d: ticks("calls", this.code.calls) }),
       shape("path", { class: "tick", d: spans.join("") }),
     ];
