@@ -94,3 +94,9 @@ def outgoing_call(code: AnalysedCode, item: FrameObject) -> int | None:
         return None
     calls = [call.at for call in item.frame.calls if not calling.is_builtin(code.callee(call.at))]
     return next((at for at in calls if at > own[0].at), calls[-1] if calls else None)
+
+
+def calls_to_users(code: AnalysedCode, item: FrameObject) -> list[int]:
+    """Seeing both sides of a call, ptxas may let the callee work an address out for itself, and pass none."""
+    users = {code.flow.routine_at(access.at) for access in item.accesses} - {item.owner}
+    return [call.at for call in item.owner.calls if call.callee in users]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from diagnose.analysis import calling, pointers
+from diagnose.analysis import calling, objects, pointers
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.objects import FrameObject
@@ -50,6 +50,8 @@ def _pins(stack: StackUse, verdict: Verdict, item: FrameObject) -> Iterator[_Pin
             yield _Pin(escape.at, code.position(escape.at), "chosen", ADDRESS_STORED)
         elif code.callee(escape.at) != calling.PRINTF:
             yield _Pin(escape.at, code.position(escape.at), "passed", ADDRESS_ESCAPES)
+    for at in () if item.escapes else objects.calls_to_users(code, item):
+        yield _Pin(at, code.position(at), "passed", ADDRESS_ESCAPES)
     copying = {access.at for access in filling.copying_loop(stack, item.indexed)}
     on_each_line: dict[Position, StackAccess] = {}
     for access in item.accesses:

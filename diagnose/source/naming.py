@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from diagnose.analysis import objects
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.objects import FrameObject
 from diagnose.binary.line_table import Position
@@ -53,6 +54,8 @@ def sightings(code: AnalysedCode, item: FrameObject) -> Iterator[Sighting]:
                 pins[access.at] = "indexed"
             else:
                 others.append(access.at)
+        if not item.escapes:
+            pins |= dict.fromkeys(objects.calls_to_users(code, item), "passed")
         if not pins:
             pins = dict.fromkeys(others, "any")
         owner = item.owner
