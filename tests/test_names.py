@@ -44,7 +44,7 @@ def debug_builds(monkeypatch, tmp_path):
     return lambda: len(log.read_text().splitlines())
 
 
-@pytest.mark.parametrize("arch", ["sm_80", "sm_120"])
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_debug_info_names_what_the_text_hides(arch, debug_builds):
     findings = diagnose.diagnose(HIDDEN, arch=arch, jobs=2).findings
     assert sorted(described(finding) for finding in findings if finding.cause == "array") == expected(HIDDEN)

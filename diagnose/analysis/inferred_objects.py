@@ -140,7 +140,7 @@ def may_be_one(code: AnalysedCode, low: FrameObject, high: FrameObject) -> bool:
     """The code shows an array as several where each row has its own base, and a struct as its members."""
     if low.is_stated or high.is_stated or low.owner is not high.owner or low.spans[-1].stop != high.spans[0].start:
         return False
-    if low.escapes or any(access.pointer and access.pointer.chosen for access in low.accesses):
+    if low.escapes or any(access.is_chosen for access in low.accesses):
         return False
     if objects.outgoing_call(code, low) is not None:  # then comes the temporary that the argument is copied from
         return not (high.indexed or high.escapes or all(access.direct for access in high.accesses))

@@ -47,6 +47,10 @@ class StackAccess(NamedTuple):
         return self.pointer is not None and self.pointer.varies
 
     @property
+    def is_chosen(self) -> bool:
+        return self.pointer is not None and self.pointer.chosen
+
+    @property
     def address_registers(self) -> int:
         return self.operation.address.mask if self.operation.address else 0
 

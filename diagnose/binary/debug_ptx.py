@@ -42,7 +42,7 @@ class DebugFunction(NamedTuple):
 class DebugPtx:
     def __init__(self, text: str) -> None:
         self._text = text
-        self.files = {int(number): os.path.normpath(file_name(path)) for number, path in _FILE.findall(text)}
+        self.files = {int(number): file_name(path) for number, path in _FILE.findall(text)}
         self._functions: dict[str, DebugFunction] = {}
 
     @functools.cached_property
@@ -87,4 +87,10 @@ class DebugPtx:
                 open_calls.append((call.code.stop, ((self.files.get(call.file, ""), call.line), *open_calls[-1][1])))
             operands = [operand.strip() for operand in _OPERAND.findall(match["operands"])]
             opcode = match["opcode"]
-            yield Statement(at, opcode.partition(".")[0], opcode, operands, (line, *open_calls[-1][1]))
+            yield Statement(at, opcode.partition(".")[0], opcode, operands, comparable((line, *open_calls[-1][1])))
+
+
+@functools.lru_cache(maxsize=4096)
+def comparable(position: Position) -> Position:
+    """Spell a position as both builds do. Line 0 stands for code that the compiler wrote, such as a copy's."""
+    return tuple((os.path.normpath(file), line) for file, line in position if line)

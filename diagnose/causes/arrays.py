@@ -33,7 +33,7 @@ def verdict(stack: StackUse, source: SourceMap, item: FrameObject, variables: Se
     about = functools.partial(Verdict, accesses=item.accesses, item=item, variables=variables)
     if item.indexed:
         return _indexed(stack, source, item, variables)
-    if chosen := [access for access in item.accesses if access.pointer and access.pointer.chosen]:
+    if chosen := [access for access in item.accesses if access.is_chosen]:
         blamed = stack.hottest(chosen)[0].at
         if len(variables) <= 1 and any(map(indices.walks_elements, chosen)):
             return about(DYNAMIC_INDEX, blamed=blamed, evidence=Evidence(origins=["choice"]), is_divergent=True)

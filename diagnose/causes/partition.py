@@ -6,6 +6,7 @@ from diagnose.analysis.stack_use import StackUse
 from diagnose.causes import abi, arrays, calls
 from diagnose.causes.verdict import Verdict
 from diagnose.model.reasons.abi import UNUSED_FRAME
+from diagnose.source import object_names
 from diagnose.source.source_map import SourceMap
 
 
@@ -22,7 +23,7 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
             others[-1].absorb(item)
         else:
             others.append(item)
-    names = source.names_of(others)
+    names = object_names.of(stack.code, source, others)
     for item in others:
         variables = names.get(item, [])
         verdict = calls.object_verdict(stack, source, item, variables)

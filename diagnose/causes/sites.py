@@ -16,6 +16,7 @@ from diagnose.model.evidence import Location, Site
 from diagnose.model.reasons.array import ADDRESS_STORED, POINTER_SELECT
 from diagnose.model.reasons.call import ADDRESS_ESCAPES
 from diagnose.model.reasons.record import Reason
+from diagnose.source import object_lines
 from diagnose.source.language import Use
 from diagnose.source.source_map import SourceMap
 
@@ -24,52 +25,62 @@ _STEPS_TO_CHOICE = 4
 
 class _Pin(NamedTuple):
     at: int
-    position: Position
+    guesses: list[Position]  # at the source that it came from, the likeliest first
     use: Use
     reason: Reason
 
 
-def of(stack: StackUse, source: SourceMap, verdict: Verdict) -> list[Site]:
-    """The blamed place comes first, and the others in source order."""
+class Sites(NamedTuple):
+    places: list[Site]
+    blamed: Position = ()  # of the first, if the variable is known to be used there
+
+
+def of(stack: StackUse, source: SourceMap, verdict: Verdict) -> Sites:
+    """The blamed place comes first, unless its line does not show the variable and another's does."""
     if not source.has_lines or verdict.item is None or verdict.reason.cause not in ("array", "call"):
-        return []
-    pins = sorted(_pins(stack, verdict, verdict.item), key=lambda pin: pin.at != verdict.blamed)
-    found: dict[Location, Reason] = {}
-    for pin in pins:
-        if pin.position:
-            found.setdefault(source.use_at(pin.position, pin.use, verdict.variables), pin.reason)
-    places = list(found)
-    others = sorted(places[1:], key=lambda place: (place.file, place.line, place.column or 0))
-    return [Site(**vars(place), reason=found[place].name) for place in places[:1] + others]
+        return Sites([])
+    reasons: dict[Location, Reason] = {}
+    confirmed: dict[Location, Position] = {}
+    for pin in sorted(_pins(stack, source, verdict, verdict.item), key=lambda pin: pin.at != verdict.blamed):
+        if pin.guesses[0]:
+            place, position = object_lines.expression(source, pin.guesses, pin.use, verdict.variables)
+            reasons.setdefault(place, pin.reason)
+            if position:
+                confirmed.setdefault(place, position)
+    if not reasons:
+        return Sites([])
+    blamed = next(iter(reasons))
+    first = next((place for place in confirmed if reasons[place] is reasons[blamed]), blamed)
+    others = sorted(reasons.keys() - {first}, key=lambda place: (place.file, place.line, place.column or 0))
+    places = [Site(**vars(place), reason=reasons[place].name) for place in (first, *others)]
+    return Sites(places, confirmed.get(first, ()))
 
 
-def _pins(stack: StackUse, verdict: Verdict, item: FrameObject) -> Iterator[_Pin]:
+def _pins(stack: StackUse, source: SourceMap, verdict: Verdict, item: FrameObject) -> Iterator[_Pin]:
     code = stack.code
     for escape in item.escapes:
         if escape.at not in code.flow.calls:
-            yield _Pin(escape.at, code.position(escape.at), "chosen", ADDRESS_STORED)
+            yield _Pin(escape.at, [code.position(escape.at)], "chosen", ADDRESS_STORED)
         elif code.callee(escape.at) != calling.PRINTF:
-            yield _Pin(escape.at, code.position(escape.at), "passed", ADDRESS_ESCAPES)
+            yield _Pin(escape.at, [code.position(escape.at)], "passed", ADDRESS_ESCAPES)
     for at in () if item.escapes else objects.calls_to_users(code, item):
-        yield _Pin(at, code.position(at), "passed", ADDRESS_ESCAPES)
+        yield _Pin(at, [code.position(at)], "passed", ADDRESS_ESCAPES)
     copying = {access.at for access in filling.copying_loop(stack, item.indexed)}
     on_each_line: dict[Position, StackAccess] = {}
-    for access in item.accesses:
-        is_pinning = access.is_indexed or (access.pointer is not None and access.pointer.chosen)
-        if access.at == verdict.blamed and is_pinning:
-            on_each_line[code.position(access.at)] = access
-        elif is_pinning and access.at not in copying:
+    for access in sorted(item.accesses, key=lambda access: access.at != verdict.blamed):
+        if (access.is_indexed or access.is_chosen) and (access.at == verdict.blamed or access.at not in copying):
             on_each_line.setdefault(code.position(access.at), access)
     for access in on_each_line.values():
         if access.is_indexed or indices.walks_elements(access):
-            yield _Pin(access.at, _where_indexed(code, access), "indexed", indices.reason_of(stack, item, access))
+            own = object_lines.of_access(code, source, access)
+            guesses = [_where_indexed(code, access, own), own, object_lines.of_first_use(code, access)]
+            yield _Pin(access.at, guesses, "indexed", indices.reason_of(stack, item, access))
         else:
-            yield _Pin(access.at, _where_chosen(stack, access), "chosen", POINTER_SELECT)
+            yield _Pin(access.at, [_where_chosen(stack, access)], "chosen", POINTER_SELECT)
 
 
-def _where_indexed(code: AnalysedCode, access: StackAccess) -> Position:
+def _where_indexed(code: AnalysedCode, access: StackAccess, own: Position) -> Position:
     """In `f(a[i])` the load is in `f`, but the index is its caller's. The instruction that makes the address tells."""
-    own = code.position(access.at)
     depths = []
     for at in code.definitions(access.at, access.address_registers & ~calling.STACK):
         made = () if at == ENTRY else code.position(at)
@@ -82,4 +93,4 @@ def _where_chosen(stack: StackUse, access: StackAccess) -> Position:
     code = stack.code
     steps = stack.tracer.trace(access.at, access.address_registers, _STEPS_TO_CHOICE).steps
     choices = [at for at in steps if code.operations[at].name in pointers.SELECTIONS and code.position(at)]
-    return code.position(max(choices)) if choices else _where_indexed(code, access)
+    return code.position(max(choices)) if choices else _where_indexed(code, access, code.position(access.at))

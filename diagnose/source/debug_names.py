@@ -1,6 +1,5 @@
 """Match the objects of optimised code to the variables of a debug build, by the lines that use them and by size."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from diagnose.analysis import variable_uses
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.variable_uses import UsedVariable
-from diagnose.binary.debug_ptx import DebugPtx
+from diagnose.binary.debug_ptx import DebugPtx, comparable
 from diagnose.binary.line_table import Position
 from diagnose.model.data_type import DataType, Member
 from diagnose.model.evidence import Location
 from diagnose.source.files import Span
 from diagnose.source.language import Variable
-from diagnose.source.naming import Candidate, Sighting
+from diagnose.source.naming import Candidate
+from diagnose.source.sightings import Sighting
 from diagnose.source.sources import Sources
 
 
@@ -25,57 +25,58 @@ def candidates(ptx: DebugPtx, sources: Sources, sightings: Sequence[Sighting]) -
         by_owner[sighting.item.owner].append(sighting)
     found: dict[Sighting, list[Candidate]] = {}
     for owner, some in by_owner.items():
-        wanted = [normal(position) for sighting in some for position in (*sighting.pins, *sighting.others)]
+        wanted = [comparable(position) for one in some for position in (*one.pins, *one.others, *one.first_uses)]
         variables = variable_uses.used_variables(ptx, owner.defined_as, wanted)
         if variables is not None:
             found |= {sighting: list(_matches(ptx, sources, sighting, variables)) for sighting in some}
     return found
 
 
-def normal(position: Position) -> Position:
-    return tuple((os.path.normpath(file), line) for file, line in position)
-
-
 def _matches(ptx: DebugPtx, sources: Sources, sighting: Sighting, variables: list[UsedVariable]) -> Iterator[Candidate]:
-    pins = [normal(position) for position in sighting.pins]
-    indexed = [normal(position) for position, use in sighting.pins.items() if use == "indexed"]
-    others = [normal(position) for position in sighting.others]
+    pins = {position: comparable(position) for position in sighting.pins}
+    others = [comparable(position) for position in sighting.others]
+    first_uses = [comparable(position) for position in sighting.first_uses]
     for used in variables:
         stored = used.variable
-        pinned = sum(position in used.uses for position in pins)
-        offsets = [offset for position in indexed for offset in sorted(used.indexed.get(position, ()))]
-        path = _indexed_member(stored.type, offsets[0]) if offsets else []
-        # The optimiser can take a struct apart, and leave in memory only the member that is indexed.
-        is_member = any(sighting.fits(member.type.size) for member in path)
+        pinned = frozenset(position for position, key in pins.items() if key in used.uses)
+        paths = {
+            position: _indexed_member(stored.type, used.indexed[pins[position]], sighting.offsets[position])
+            for position in pinned
+            if pins[position] in used.indexed and position in sighting.offsets
+        }
         fits = sighting.fits(stored.type.size)
-        near = _near(used, [*pins, *others]) if fits else 0
-        if near or (is_member and pinned):
-            declaration = _declaration(sources, ptx.files.get(stored.file, ""), stored.line, stored.name)
-            variable = Variable(
-                name=stored.name,
-                declaration=declaration,
-                use=declaration,
-                type=stored.type,
-                is_parameter=stored.is_parameter,
-                member=".".join(member.name for member in path if member.name) or None,
-                used_on=frozenset(used.uses),
-                indexed_on=frozenset(used.indexed),
-            )
-            touched = sum(position in used.uses for position in others)
-            score = pinned, sum(position in used.indexed for position in indexed), touched, fits, near
-            yield Candidate(variable, score, (-used.depth, stored.offset))
+        # The optimiser can take a struct apart, and leave in memory only the member that is indexed.
+        is_member = any(sighting.fits(member.type.size) for path in paths.values() for member in path)
+        is_smaller = bool(paths) and (stored.type.size or 0) < len(sighting.span)
+        if not (is_member or is_smaller or (fits and _is_near(used, [*pins.values(), *others, *first_uses]))):
+            continue
+        declaration = _declaration(sources, ptx.files.get(stored.file, ""), stored.line, stored.name)
+        variable = Variable(
+            name=stored.name,
+            declaration=declaration,
+            use=declaration,
+            type=stored.type,
+            is_parameter=stored.is_parameter,
+            used_on=frozenset(used.uses),
+            members={position: ".".join(part.name for part in path if part.name) for position, path in paths.items()},
+        )
+        touched = sum(position in used.uses for position in others)
+        score = len(pinned), len(paths), touched, fits, sum(position in used.indexed for position in first_uses)
+        yield Candidate(variable, score, (-used.depth, stored.offset), pinned, fills=fits or is_member)
 
 
-def _near(used: UsedVariable, positions: list[Position]) -> int:
-    """Count the lines that use a variable, seen from its own function: the optimiser moves and merges accesses."""
-    depth = used.depth
-    own = {use[-depth:] for use in used.uses}
-    return sum(position[-depth:] in own for position in positions)
+def _is_near(used: UsedVariable, positions: list[Position]) -> bool:
+    """The optimiser moves and merges accesses, so they need only come from a line of its own function that uses it."""
+    own = {use[-used.depth :] for use in used.uses}
+    return any(position[-used.depth :] in own for position in positions)
 
 
-def _indexed_member(whole: DataType, offset: int) -> list[Member]:
-    """Return the path to the array that an index starts in, or to the struct that is indexed as if it were one."""
-    path = whole.path_to(offset)
+def _indexed_member(whole: DataType, offsets: set[int], accessed: int) -> list[Member]:
+    """Return the path to the array that an index starts in, or to the struct that is indexed as if it were one.
+
+    A line may index several members. The access is to the one that starts nearest to its constant part.
+    """
+    path = whole.path_to(min(offsets, key=lambda offset: (abs(offset - accessed), offset)))
     if path and not path[-1].type.is_array:
         path.pop()
     # `std::array` and its like are nothing but their one member.

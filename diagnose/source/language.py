@@ -1,10 +1,11 @@
 """The one interface to a kernel language. As they stand, these classes are the language that we know nothing of."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from diagnose.analysis.code import AnalysedCode
+from diagnose.binary.debug_ptx import comparable
 from diagnose.model import terms
 from diagnose.model.data_type import DataType
 from diagnose.model.evidence import Limiter, Location
@@ -31,9 +32,16 @@ class Variable(NamedTuple):
     is_parameter: bool = False
     is_plain_value: bool = False  # a number, whose address is not taken there
     counted_by: frozenset[int] = frozenset()  # the lines of the loops whose counters are all of its index there
-    member: str | None = None  # the part that is indexed
     used_on: frozenset[Position] = frozenset()  # as debug info has it
-    indexed_on: frozenset[Position] = frozenset()
+    members: Mapping[Position, str] = {}  # that its lines index
+
+    def is_used_on(self, position: Position) -> bool:
+        return comparable(position) in self.used_on
+
+    def member_on(self, position: Position) -> str | None:
+        """Return the member that is indexed on a line, or in a function that is inlined there."""
+        found = {member for chain, member in self.members.items() if chain[-len(position) :] == position}
+        return self.members.get(position) or (found.pop() if len(found) == 1 else None)
 
 
 class SourceLoop(NamedTuple):

@@ -7,25 +7,28 @@ from collections.abc import Sequence
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.objects import FrameObject
 from diagnose.model.evidence import Location
-from diagnose.source import debug_names, naming
-from diagnose.source.language import Variable, VariableFinder
-from diagnose.source.sources import Sources
+from diagnose.source import debug_names, naming, sightings, text_names
+from diagnose.source.language import Variable
+from diagnose.source.source_map import SourceMap
 
 
-def of(
-    code: AnalysedCode, sources: Sources, finder: VariableFinder, items: Sequence[FrameObject]
-) -> dict[FrameObject, list[Variable]]:
+def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> dict[FrameObject, list[Variable]]:
     """An item that holds several variables has the largest first."""
-    sightings = [sighting for item in items for sighting in naming.sightings(code, item)]
-    candidates = {sighting: naming.from_text(finder, sighting) for sighting in sightings}
-    stated = [sighting for sighting in sightings if sighting.item.is_stated]
-    if any(naming.leaves_doubt(sighting, candidates[sighting]) for sighting in stated) and sources.debug_ptx:
-        for sighting, found in debug_names.candidates(sources.debug_ptx, sources, stated).items():
+    if not source.has_lines:
+        return {}
+    seen = [sighting for item in items for sighting in sightings.of(code, source, item)]
+    candidates = {sighting: text_names.candidates(source.finder, sighting) for sighting in seen}
+    stated = [sighting for sighting in seen if sighting.item.is_stated]
+    in_doubt = any(text_names.leaves_doubt(sighting, candidates[sighting]) for sighting in stated)
+    if in_doubt and (ptx := source.sources.debug_ptx):
+        for sighting, found in debug_names.candidates(ptx, source.sources, stated).items():
             # Where debug info has no variable, the object is most likely a temporary.
             sized = [candidate for candidate in candidates[sighting] if candidate.variable.type.size]
             candidates[sighting] = found or sized
-    chosen = naming.chosen(candidates, functools.partial(naming.unrolled_away, code, finder))
+    chosen = naming.chosen(candidates, functools.partial(text_names.unrolled_away, code, source.finder))
+    taken = {variable.declaration for variable in chosen.values()}
     names: dict[FrameObject, dict[Location, Variable]] = defaultdict(dict)
     for sighting in sorted(chosen, key=lambda sighting: (-len(sighting.span), sighting.span.start)):
-        names[sighting.item].setdefault(chosen[sighting].declaration, chosen[sighting])
+        for variable in (chosen[sighting], *naming.sharing(candidates[sighting], chosen[sighting], taken)):
+            names[sighting.item].setdefault(variable.declaration, variable)
     return {item: list(variables.values()) for item, variables in names.items()}

@@ -1,15 +1,13 @@
 """From the instructions of one function to the user's lines and variables, whatever the language."""
 
 import functools
-from collections.abc import Sequence
 
 from diagnose.analysis.code import AnalysedCode
-from diagnose.analysis.objects import FrameObject
 from diagnose.model import names
 from diagnose.model.evidence import Limiter, Location
 from diagnose.sass.listing import Position
-from diagnose.source import debug_names, languages, line_records, object_names, staleness
-from diagnose.source.language import Outline, SourceLoop, Use, Variable, VariableFinder
+from diagnose.source import languages, line_records, staleness
+from diagnose.source.language import Outline, SourceLoop, VariableFinder
 from diagnose.source.sources import Sources, is_toolkit_header
 
 
@@ -26,7 +24,7 @@ class SourceMap:
         for recorded in staleness.stale_files(code, sources, self.language):
             sources.stale.add(recorded)
         if self.language.writes_false_lines:
-            code.section.positions = line_records.mended(code, self._outline)
+            code.section.positions = line_records.mended(code, self.outline)
 
     def is_library(self, recorded: str) -> bool:
         return self.language.is_library(recorded, self._code, self.sources)
@@ -34,9 +32,9 @@ class SourceMap:
     def users_line(self, index: int) -> tuple[str, int] | None:
         """Walk an inline chain out of library headers. A kernel that is all library leaves only the toolkit's."""
         position = self._code.position(index) if self.has_lines else ()
-        return self._users_place(position) if position else None
+        return self.users_place(position) if position else None
 
-    def _users_place(self, position: Position) -> tuple[str, int]:
+    def users_place(self, position: Position) -> tuple[str, int]:
         if position not in self._users:
             own = (place for place in position if not self.is_library(place[0]))
             outside_toolkit = (place for place in position if not is_toolkit_header(place[0]))
@@ -50,10 +48,10 @@ class SourceMap:
 
     def location(self, index: int) -> Location | None:
         place = self.users_line(index)
-        return self._expression_at(place) if place else None
+        return self.expression_at(place) if place else None
 
-    def _expression_at(self, place: tuple[str, int]) -> Location:
-        outline = self._outline(place[0])
+    def expression_at(self, place: tuple[str, int]) -> Location:
+        outline = self.outline(place[0])
         span = outline.expression_on(place[1]) if outline else None
         return self.sources.location_of(place[0], span) if span else self.sources.location(*place)
 
@@ -67,7 +65,7 @@ class SourceMap:
         if not position:
             return None
         recorded, line = position[-1]
-        outline = self._outline(recorded)
+        outline = self.outline(recorded)
         span = outline.definition_of(names.own_name(name), line) if outline else None
         return self.sources.location_of(recorded, span) if span else None
 
@@ -77,7 +75,7 @@ class SourceMap:
         if place is None or self.is_library(place[0]):
             return None
         if place not in self._assigned:
-            outline = self._outline(place[0])
+            outline = self.outline(place[0])
             self._assigned[place] = outline.assigned_on(place[1]) if outline else None
         return self._assigned[place]
 
@@ -85,7 +83,7 @@ class SourceMap:
         """Return the source loops along an instruction's inline chain, outermost first, each with its file."""
         found = []
         for recorded, line in reversed(self._code.position(index)):
-            if not self.is_library(recorded) and (outline := self._outline(recorded)):
+            if not self.is_library(recorded) and (outline := self.outline(recorded)):
                 found += [(recorded, loop) for loop in outline.source_loops(line)]
         return found
 
@@ -94,57 +92,14 @@ class SourceMap:
         if not self._code.opening:
             return None
         recorded, line = self._code.opening
-        outline = self._outline(recorded)
+        outline = self.outline(recorded)
         span = outline.limit_of(limiter, line) if outline else None
         return self.sources.location_of(recorded, span) if span else None
 
-    def names_of(self, items: Sequence[FrameObject]) -> dict[FrameObject, list[Variable]]:
-        return object_names.of(self._code, self.sources, self._finder, items) if self.has_lines and items else {}
-
-    def use_at(self, position: Position, use: Use, variables: Sequence[Variable]) -> Location:
-        """Return the user's expression that uses one of these variables, or else its whole line."""
-        position = position[position.index(self._users_place(position)) :]
-        while use == "indexed" and self._accessor(position):
-            position = position[1:]
-        wanted = {variable.declaration for variable in variables}
-        # The optimiser can sink a choice into the function that is given its result.
-        searches = [(position[start:], use) for start in range(len(position) if use == "chosen" else 1)]
-        for where, way in [*searches, (position, "chosen")] if wanted else ():
-            for found in self._finder.on(where, way):
-                if found.declaration in wanted:
-                    return found.use
-        if use == "indexed" and (later := self._hoisted_from(position, variables)):
-            return self.use_at(later, use, variables)
-        return self._expression_at(position[0])
-
-    def _hoisted_from(self, position: Position, variables: Sequence[Variable]) -> Position | None:
-        """A load that is moved out of a loop loses its line, and takes that of the code before the loop."""
-        if len(variables) != 1 or debug_names.normal(position) in variables[0].used_on:
-            return None
-        variable = variables[0]
-        (file, line), callers = position[0], position[1:]
-        nearby = {other for other in set(self._code.section.positions) if other[1:] == callers and other}
-        for later in sorted(other for other in nearby if other[0][0] == file and other[0][1] > line):
-            if debug_names.normal(later) in variable.indexed_on:
-                return later
-            if any(found.declaration == variable.declaration for found in self._finder.on(later, "indexed")):
-                return later
-        return None
-
-    def accessor_around(self, index: int) -> str | None:
-        return self._accessor(self._code.position(index))
-
-    def _accessor(self, position: Position) -> str | None:
-        """A function such as `operator[]` only passes its caller's index on."""
-        if len(position) < 2 or self.is_library(position[0][0]) or self.is_library(position[1][0]):
-            return None
-        outline = self._outline(position[0][0])
-        return outline.accessor_at(position[0][1]) if outline else None
-
-    def _outline(self, recorded: str) -> Outline | None:
+    def outline(self, recorded: str) -> Outline | None:
         file = self.sources.file(recorded)
         return self.language.outline(file) if file else None
 
     @functools.cached_property
-    def _finder(self) -> VariableFinder:
+    def finder(self) -> VariableFinder:
         return self.language.variable_finder(self.sources)

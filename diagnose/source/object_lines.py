@@ -1,0 +1,82 @@
+"""The source expression behind an access to an object, which the access's line record may not show.
+
+The record is that of the innermost inlined function, and a load that the optimiser moves out of a loop has none: it
+takes the line of whatever code stands before it.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from diagnose.analysis.code import AnalysedCode
+from diagnose.analysis.roles import StackAccess
+from diagnose.binary.line_table import Position
+from diagnose.model.evidence import Location
+from diagnose.source.language import Use, Variable
+from diagnose.source.source_map import SourceMap
+
+_MOST_DISTANCE = 400  # instructions from a load to its first use
+
+
+def of_access(code: AnalysedCode, source: SourceMap, access: StackAccess) -> Position:
+    own = code.position(access.at)
+    return (_is_outside_its_loop(code, source, access.at) and of_first_use(code, access)) or own
+
+
+def of_first_use(code: AnalysedCode, access: StackAccess) -> Position:
+    """Return the line that first reads what a load brings, if that comes soon."""
+    loaded = access.operation.writes
+    end = min(access.at + _MOST_DISTANCE, code.flow.routine_at(access.at).end)
+    readers = (at for at in range(access.at + 1, end) if code.operations[at].reads & loaded)
+    return next(map(code.position, readers), ()) if loaded else ()
+
+
+def _is_outside_its_loop(code: AnalysedCode, source: SourceMap, index: int) -> bool:
+    loop = code.flow.block_at(index).loop
+    heading = code.position(max(latch.end for latch in loop.latches) - 1) if loop else ()
+    outline = source.outline(heading[0][0]) if heading else None
+    if outline is None:
+        return False
+    loops = outline.source_loops(heading[0][1])
+    if not loops or loops[-1].heading.line != heading[0][1]:
+        return False
+    own = code.position(index)[-len(heading) :]
+    return own[1:] != heading[1:] or not own or loops[-1] not in outline.source_loops(own[0][1])
+
+
+def expression(
+    source: SourceMap, guesses: Sequence[Position], use: Use, variables: Sequence[Variable]
+) -> tuple[Location, Position | None]:
+    """Return the first guess at which the text or debug info has one of the variables, and the user's code there.
+
+    With no such guess, the code is the first one's whole line.
+    """
+    for position in filter(None, guesses):
+        users = _users_part(source, position, use)
+        if found := next(_mentions(source, users, use, variables), None):
+            return found, position
+        if any(variable.is_used_on(position) for variable in variables):
+            return source.expression_at(users[0]), position
+    return source.expression_at(_users_part(source, guesses[0], use)[0]), None
+
+
+def _mentions(source: SourceMap, position: Position, use: Use, variables: Sequence[Variable]) -> Iterator[Location]:
+    searches: list[tuple[Position, Use]] = [(position, use), (position, "chosen")]
+    if use == "chosen":  # the optimiser can sink a choice into the function that is given its result
+        searches = [(position[start:], use) for start in range(len(position))]
+    wanted = {variable.declaration for variable in variables}
+    for where, way in searches if wanted else ():
+        yield from (found.use for found in source.finder.on(where, way) if found.declaration in wanted)
+
+
+def _users_part(source: SourceMap, position: Position, use: Use) -> Position:
+    position = position[position.index(source.users_place(position)) :]
+    while use == "indexed" and accessor_at(source, position):
+        position = position[1:]
+    return position
+
+
+def accessor_at(source: SourceMap, position: Position) -> str | None:
+    """Name the user's function, such as `operator[]`, that only passes its caller's index on."""
+    if len(position) < 2 or source.is_library(position[0][0]) or source.is_library(position[1][0]):
+        return None
+    outline = source.outline(position[0][0])
+    return outline.accessor_at(position[0][1]) if outline else None

@@ -1,0 +1,67 @@
+"""The variables that the source text has at an object's lines."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from diagnose.analysis.code import AnalysedCode
+from diagnose.binary.line_table import Position
+from diagnose.model.evidence import Location
+from diagnose.source.language import Use, Variable, VariableFinder
+from diagnose.source.naming import Candidate
+from diagnose.source.sightings import Sighting
+
+
+def candidates(finder: VariableFinder, sighting: Sighting) -> list[Candidate]:
+    """Return the variables that the pinning lines name, but for those whose size is known not to fit."""
+    named: dict[Position, dict[Location, Variable]] = {}
+    for position, use in sighting.pins.items():
+        named[position] = _mentioned(finder, position, use, sighting)
+        if not named[position] and use == "indexed":  # an index can hide in a macro or an operator
+            named[position] = _mentioned(finder, position, "chosen", sighting)
+    if not any(named.values()):
+        named = {position: _mentioned(finder, position, "indexed", sighting) for position in sighting.first_uses}
+    found = {declaration: variable for some in named.values() for declaration, variable in some.items()}
+    touches = Counter[Location]()
+    for position in sighting.others if len(found) > 1 else ():
+        touches.update(list(_mentioned(finder, position, "any", sighting)))
+    result = []
+    for declaration, variable in found.items():
+        pins = frozenset(position for position, some in named.items() if declaration in some)
+        is_sized = variable.type.size is not None
+        score = variable.type.is_volatile, not variable.is_plain_value, is_sized, len(pins) + touches[declaration]
+        result.append(Candidate(variable, score, (declaration.line, declaration.column or 0), pins))
+    return result
+
+
+def _mentioned(finder: VariableFinder, position: Position, use: Use, sighting: Sighting) -> dict[Location, Variable]:
+    """The innermost function may be a constructor or an operator that no line calls by name."""
+    for start in range(len(position)):
+        found = [variable for variable in finder.on(position[start:], use) if _can_be(variable, use, sighting)]
+        if found:
+            return {variable.declaration: variable for variable in found}
+    return {}
+
+
+def _can_be(variable: Variable, use: Use, sighting: Sighting) -> bool:
+    if variable.type.size is not None and not sighting.fits(variable.type.size):
+        return False
+    # A number lives in memory only for a reason that the source shows, or as an argument that is a reference.
+    return not variable.is_plain_value or (use == "passed" and variable.type.size is not None)
+
+
+def leaves_doubt(sighting: Sighting, found: Sequence[Candidate]) -> bool:
+    """The text settles only an array or a `volatile` of the right size, that has no rival and is on all the lines."""
+    if len(found) != 1:
+        return True
+    kind = found[0].variable.type
+    has_no_members = kind.is_array or kind.is_volatile
+    return not (has_no_members and sighting.fits(kind.size) and found[0].pins == sighting.pins.keys())
+
+
+def unrolled_away(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -> set[Location]:
+    """Return the declarations that its lines index only by the counters of loops that are gone from the code."""
+    latches = (latch for block in code.flow.blocks if block.loop for latch in block.loop.latches)
+    rolled = {position[0][1] for latch in latches if (position := code.position(latch.end - 1))}
+    uses = [use for position in sighting.pins for use in finder.on(position, "indexed")]
+    varying = {use.declaration for use in uses if not use.counted_by or use.counted_by & rolled}
+    return {use.declaration for use in uses} - varying
