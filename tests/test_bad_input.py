@@ -154,7 +154,7 @@ def test_a_worker_ends_even_while_it_waits_for_a_tool():
     program = """if True:
         from diagnose.engine import scheduler
         from diagnose.toolchain import tools
-        scheduler._start_worker(".")
+        scheduler._start_worker(".", None)
         tools.Process(["sh", "-c", "exec >&- 2>&-; sleep 0.2; kill $PPID; exec sleep 60"])._child.wait()
     """
     assert subprocess.run([sys.executable, "-c", program], timeout=30).returncode == 1
@@ -246,7 +246,7 @@ def test_a_function_that_defeats_the_analysis_costs_only_itself(monkeypatch):
         return 1 / 0 if code.facts.symbol == "pivoting" else real(code, *rest)
 
     path = cubin(KERNELS / "everyday.cu")
-    whole = {f.symbol for f in diagnose.diagnose(path).functions}
+    whole = {f.symbol for f in diagnose.diagnose(path, cache=False).functions}
     monkeypatch.setattr(diagnosis, "diagnosed", diagnosed)
     report = diagnose.diagnose(path)
     assert {f.symbol for f in report.functions} == whole - {"pivoting"}

@@ -102,11 +102,13 @@ class Addresses:
         window_text = f"c[0x0][{window:#x}]"
         for index in range(block.start, block.end):
             operation = operations[index]
-            text, _, name, guard, operands, _, reads, writes, _ = operation
+            name = operation.name
+            guard = operation.guard
+            writes = operation.writes
             results: tuple[Pointer | None, ...] = ()
             if name in LOCAL:
                 results = self._local_access(index, operation, state, held)
-            elif reads & tracked or window_text in text:
+            elif operation.reads & tracked or window_text in operation.text:
                 if index in self._flow.calls:
                     self._call(index, operation, state)
                 elif name in GENERIC or name in STORES:
@@ -119,7 +121,7 @@ class Addresses:
                 continue
             if writes == calling.STACK:
                 results = (self._new_stack_pointer(index, results[0] if results else None),)
-            first = next((operand.register for operand in operands if operand.kind in ("R", "UR")), ZERO)
+            first = next((operand.register for operand in operation.operands if operand.kind in ("R", "UR")), ZERO)
             changed = dict.fromkeys(registers.members(writes & tracked), None) if writes & tracked else {}
             if first != ZERO:
                 changed.update(

@@ -18,28 +18,37 @@ def _sweep(operations: Sequence[Operation], live: int, before_each: list[int] | 
     stops predicated code from stretching a life back to the top of the function.
     """
     only_if: dict[int, int] = {}
-    for _, _, _, guard, _, _, reads, writes, _ in reversed(operations):
+    conditional = 0  # the union of those
+    for operation in reversed(operations):
+        guard = operation.guard
+        writes = operation.writes
         if only_if and writes & PREDICATES:
             for condition in [c for c in only_if if writes >> (c >> 1) & 1]:
                 live |= only_if.pop(condition)
+            conditional = _union(only_if)
         if not guard:
-            if only_if and writes:
+            if writes & conditional:
                 only_if = {condition: rest for condition, mask in only_if.items() if (rest := mask & ~writes)}
-            live = live & ~writes | reads
+                conditional &= ~writes
+            live = (live | writes) ^ writes | operation.reads  # `& ~writes` is slower on long integers
         elif guard != NEVER:
             predicate = 1 << (guard >> 1)
             if passing := live & writes:
                 only_if[guard ^ 1] = only_if.get(guard ^ 1, 0) | passing
-            only_if[guard] = only_if.get(guard, 0) & ~writes | reads
+            if needed := only_if.pop(guard, 0) & ~writes | operation.reads & ~predicate:
+                only_if[guard] = needed
+            conditional = _union(only_if)
             live = live & ~writes | predicate
         if before_each is not None:
-            total = live
-            for mask in only_if.values():
-                total |= mask
-            before_each.append(total)
-    for mask in only_if.values():
-        live |= mask
-    return live
+            before_each.append(live | conditional if conditional else live)
+    return live | conditional
+
+
+def _union(masks: dict[int, int]) -> int:
+    total = 0
+    for mask in masks.values():
+        total |= mask
+    return total
 
 
 class Liveness:

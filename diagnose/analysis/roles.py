@@ -17,7 +17,7 @@ from diagnose.analysis.definitions import ENTRY
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.pointers import Pointer
 from diagnose.model.finding import Role
-from diagnose.sass.operation import LOCAL, SPILL_MARK, Operation
+from diagnose.sass.operation import LOCAL, Operation
 from diagnose.sass.registers import STACK_POINTER, ZERO
 from diagnose.toolchain import architectures
 
@@ -75,9 +75,8 @@ def accesses(code: AnalysedCode) -> list[StackAccess]:
 
 def marked_spills(code: AnalysedCode) -> set[int]:
     """Return the instructions that the compiler marks, in the cubin or in the listing."""
-    in_cubin = {code.flow.index_of(address) for address in code.facts.spill_marks}
-    in_text = {index for index, operation in enumerate(code.operations) if operation.annotation == SPILL_MARK}
-    return {index for index in in_cubin or in_text if index is not None}
+    indices = map(code.flow.index_of, code.facts.spill_marks)
+    return {index for index in indices if index is not None}
 
 
 def assign(code: AnalysedCode, frame: Routine, in_frame: list[StackAccess], marks: set[int]) -> dict[int, Role]:

@@ -9,7 +9,7 @@ from diagnose.engine.jobs import Job, Part
 
 # In instructions. A larger batch repeats fewer words of the others, and takes more memory.
 _SMALLEST = 8_000
-_LARGEST = 1_000_000
+_LARGEST = 2_000_000
 _LARGEST_LISTED = 150_000  # nvdisasm holds a whole listing in memory
 _MOST_WAITING_BYTES = 512 << 20  # of cubins on disk
 

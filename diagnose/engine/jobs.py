@@ -24,6 +24,7 @@ class Job(NamedTuple):
     built_at: float | None = None  # when the input was written, if that is known
     keeps_code: bool = False
     source_text: str = ""
+    step: float = 0.0  # the progress that each of its functions makes
     arch: str = ""
     needs_listing: bool = False  # its bare words would not tell enough
     build: Build | None = None  # when the cubin was compiled here

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from diagnose.analysis import loading
@@ -23,22 +23,28 @@ from diagnose.toolchain import architectures
 from diagnose.toolchain.debug_build import DebugBuild
 
 
-def of_cubins(batch: Sequence[Job], decoding: Decoding) -> Iterator[Part]:
+def of_cubins(batch: Sequence[Job], decoding: Decoding, advance: Callable[[float], None]) -> Iterator[Part]:
     loader = loading.Loader(decoding)
     for job, wanted in zip(batch, decoding.wanted, strict=True):
         with witness.watching(functools.partial(states.by_content, built_at=job.built_at)) as seen:
-            part = _of_cubin(job, wanted, loader)
+            part = _of_cubin(job, wanted, _counted(loader.functions(wanted), job.step, advance))
         yield replace(part, seen=seen)
 
 
-def _of_cubin(job: Job, wanted: Wanted, loader: loading.Loader) -> Part:
+def _counted(loaded: Iterable[Loaded], step: float, advance: Callable[[float], None]) -> Iterator[Loaded]:
+    for one in loaded:
+        yield one
+        advance(step)
+
+
+def _of_cubin(job: Job, wanted: Wanted, loaded: Iterable[Loaded]) -> Part:
     problems: list[str] = []
     trials = SuspectTrials(wanted.cubin, job.options.ptxas)
     # This needs no instructions, and fills the time that nvdisasm takes to print them.
     with _noting(problems):
         catalogue.every_fix()
         trials.start_early(wanted.functions)
-    return _part(job, loader.functions(wanted), trials, problems, has_line_info=wanted.cubin.has_line_info)
+    return _part(job, loaded, trials, problems, has_line_info=wanted.cubin.has_line_info)
 
 
 def of_listing(job: Job) -> list[Part]:

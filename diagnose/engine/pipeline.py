@@ -62,7 +62,7 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
         parallel.each(_compile, to_compile, options.jobs, advance)
     with tempfile.TemporaryDirectory(prefix="why-local-") as scratch:
         planner = Planner(options, selection, results, Path(scratch), advance)
-        scheduler.run(batches.of(planner.tasks(units), options.jobs), options.jobs)
+        scheduler.run(batches.of(planner.tasks(units), options.jobs), options.jobs, advance)
     drafts = planner.drafts
     for draft in drafts:
         if draft.keys:

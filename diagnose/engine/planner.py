@@ -124,6 +124,7 @@ class Planner:
         self._kept += job.instructions
         job = job._replace(
             keeps_code=self._options.shows_code and self._kept <= _MOST_KEPT,
+            step=1 / len(wanted),
             needs_listing=decoding.needs_listing(cubin, wanted),
             build=unit.build,
             ptx_beside=None if cubin.has_line_info else _ptx_beside(unit, path.with_suffix(".ptx")),
@@ -137,7 +138,6 @@ class Planner:
             if not waiting:
                 for kept in self._scratch.glob(f"{path.stem}.*"):
                     kept.unlink()
-            self._advance(len(piece.functions or ()) / len(wanted))
 
         return Task(job, done)
 

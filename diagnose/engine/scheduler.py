@@ -1,16 +1,17 @@
 """Run batches: one in this process, several in worker processes that end with us."""
 
 import itertools
+import mmap
 import os
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from diagnose.engine import worker
 from diagnose.engine.batches import Task
-from diagnose.engine.jobs import Part
+from diagnose.engine.jobs import Job, Part
 from diagnose.model.lazy import LazyModule
 from diagnose.toolchain import tools
 
@@ -22,20 +23,41 @@ else:
     futures = LazyModule("concurrent.futures")
 
 _QUEUED_PER_JOB = 2  # each waiting batch keeps its cubins on disk
+_PROGRESS_SECONDS = 0.1
 _KILLED = [Part(problem="a worker was killed, perhaps for memory; try fewer --jobs")]
 
 
-def run(batches: Iterator[list[Task]], jobs: int) -> None:
+def run(batches: Iterator[list[Task]], jobs: int, advance: Callable[[float], None]) -> None:
     first = list(itertools.islice(batches, 2))
     if jobs > 1 and len(first) > 1:
-        _in_workers(itertools.chain(first, batches), jobs)
+        _in_workers(itertools.chain(first, batches), jobs, advance)
         return
     for batch in itertools.chain(first, batches):
         try:
-            _hand_over(batch, worker.run([task.job for task in batch]))
+            _hand_over(batch, worker.run([task.job for task in batch], advance))
         except BaseException:
             with tools.stopped():
                 raise
+
+
+class _Tally:
+    """Progress, in memory that forked processes share. With no lock, a step may be lost, but nobody can be stuck."""
+
+    def __init__(self) -> None:
+        self._total = memoryview(mmap.mmap(-1, 8)).cast("d")
+        self._taken = 0.0
+
+    def add(self, steps: float) -> None:
+        self._total[0] += steps
+
+    def take(self) -> float:
+        """Return what was added since the last call."""
+        fresh = self._total[0] - self._taken
+        self._taken += fresh
+        return fresh
+
+
+_tally: _Tally  # of this worker's run
 
 
 def _hand_over(batch: list[Task], results: list[list[Part]]) -> None:
@@ -48,13 +70,20 @@ def _end_worker(*_: object) -> None:
     os._exit(1)
 
 
-def _start_worker(scratch: str) -> None:
+def _start_worker(scratch: str, tally: _Tally) -> None:
+    global _tally
+    _tally = tally
     tempfile.tempdir = scratch  # so that the parent removes whatever an ended worker leaves
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     signal.signal(signal.SIGTERM, _end_worker)
 
 
-def _in_workers(batches: Iterator[list[Task]], jobs: int) -> None:
+def _work(batch: list[Job]) -> list[list[Part]]:
+    return worker.run(batch, _tally.add)
+
+
+def _in_workers(batches: Iterator[list[Task]], jobs: int, advance: Callable[[float], None]) -> None:
+    tally = _Tally()
     others = set(multiprocessing.active_children())
     pending: dict[futures.Future[list[list[Part]]], list[Task]] = {}
     pool: futures.ProcessPoolExecutor | None = None
@@ -63,7 +92,9 @@ def _in_workers(batches: Iterator[list[Task]], jobs: int) -> None:
         """Hand over finished batches, and say whether the pool is still usable."""
         alive = True
         while len(pending) > down_to:
-            for future in futures.wait(pending, return_when=futures.FIRST_COMPLETED).done:
+            finished = futures.wait(pending, _PROGRESS_SECONDS, futures.FIRST_COMPLETED).done
+            advance(tally.take())
+            for future in finished:
                 batch = pending.pop(future)
                 try:
                     results = future.result()
@@ -78,9 +109,10 @@ def _in_workers(batches: Iterator[list[Task]], jobs: int) -> None:
         for batch in batches:
             sys.stdout.flush()
             context = multiprocessing.get_context("fork")
-            pool = pool or futures.ProcessPoolExecutor(jobs, context, _start_worker, (str(batch[0].job.path.parent),))
+            scratch = str(batch[0].job.path.parent)
+            pool = pool or futures.ProcessPoolExecutor(jobs, context, _start_worker, (scratch, tally))
             try:
-                pending[pool.submit(worker.run, [task.job for task in batch])] = batch
+                pending[pool.submit(_work, [task.job for task in batch])] = batch
             except futures.BrokenExecutor:
                 _hand_over(batch, [_KILLED] * len(batch))
                 collect(0)

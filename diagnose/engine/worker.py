@@ -1,6 +1,6 @@
 """One batch of jobs, as a worker process takes it. The analysis loads while nvdisasm starts up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from diagnose.binary.cubin import Cubin
@@ -16,7 +16,7 @@ else:
     module_diagnosis = LazyModule("diagnose.engine.module_diagnosis")
 
 
-def run(batch: Sequence[Job]) -> list[list[Part]]:
+def run(batch: Sequence[Job], advance: Callable[[float], None]) -> list[list[Part]]:
     """Return the parts of each job. A listing comes alone, and cubins share one architecture."""
     if batch[0].functions is None:
         return [module_diagnosis.of_listing(batch[0])]
@@ -24,7 +24,7 @@ def run(batch: Sequence[Job]) -> list[list[Part]]:
         decoding = Decoding([_wanted(job) for job in batch], batch[0].options)
     except DiagnoseError as error:
         return [[Part(problem=str(error))] for _ in batch]
-    return [[part] for part in module_diagnosis.of_cubins(batch, decoding)]
+    return [[part] for part in module_diagnosis.of_cubins(batch, decoding, advance)]
 
 
 def _wanted(job: Job) -> Wanted:

@@ -44,8 +44,8 @@ class Operation(NamedTuple):
 
     def with_last_operand(self, text: str, operand: Operand) -> "Operation":
         """Return the same instruction with another target. `_replace` would take three times as long."""
-        _, opcode, name, guard, found, results, reads, writes, annotation = self
-        return Operation(text, opcode, name, guard, (*found[:-1], operand), results, reads, writes, annotation)
+        found = (*self.operands[:-1], operand)
+        return Operation(text, self.opcode, self.name, self.guard, found, self.results, self.reads, self.writes, "")
 
 
 @functools.cache
