@@ -86,6 +86,17 @@ def test_add_a_dynamic_index_save_see_the_warning_apply_the_fix_and_see_it_go(st
     assert " 0 B frame" in hint
 
 
+def test_every_other_site_is_a_related_place_and_a_files_name_is_no_markup(start):
+    loop = INDEXED.splitlines(keepends=True)[3]
+    text = INDEXED.replace(loop, "".join(loop.replace("in[p]", f"in[p + {n}]") for n in range(7)))
+    path = "[k](x) <b>.cu"
+    editor = opened(start(), path, text)
+    (warning,) = editor.shown(path, DYNAMIC)
+    places = [warning, *(related["location"] for related in warning["relatedInformation"])]
+    assert sorted(place["range"]["start"]["line"] for place in places) == [1, *range(3, 10)]
+    assert r"[k\](x) \<b>.cu:2" in editor.hover(path, 9)
+
+
 def test_hover_gives_what_the_text_says_and_the_lesson(start):
     editor = opened(start(), "k.cu", (SAMPLES / "three_causes.cu").read_text())
     found = editor.shown("k.cu", DYNAMIC, "spill[launch-bounds]", "abi[printf]")

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from python_support import kernels
 from support import SAMPLES, as_json, as_written, built_here, git, listing, sample, why_local
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -297,6 +298,14 @@ def test_the_page_says_all_that_the_text_says(visit):
         assert any(expected in sentence for sentence in said)
     shown = words(visit("k.cu").locator("#findings").inner_text())
     assert [sentence for sentence in said if words(sentence) not in shown] == []
+
+
+def test_an_autotuned_kernel_has_the_table_that_the_text_has(visit):
+    arguments = kernels("triton"), "--kernel", "matmul"
+    _, *rows = why_local(*arguments).stdout.splitlines()[:4]
+    page = visit(*arguments)
+    assert [words(row) for row in page.locator("tr").all_inner_texts()] == [words(row) for row in rows]
+    expect(page.locator("#kernel")).to_contain_text("BLOCK_N=256")
 
 
 def test_each_source_file_has_its_name_and_each_gap_a_row(visit):

@@ -60,6 +60,7 @@ def _finding_mark(group: Group, location: Location, table: autotuning.Table | No
     notes = [f"in `{group.kernel}`, the worst of {group.spread}" if group.spread else f"in `{group.kernel}`"]
     notes += [remark.text for remark in diagnostic.on_function(module, function)]
     said = diagnostic.of(finding, notes)
+    related = diagnostic.related(finding, most_sites=None)
     return Mark(
         location=with_real_path(location),
         level=_level(finding),
@@ -68,9 +69,7 @@ def _finding_mark(group: Group, location: Location, table: autotuning.Table | No
         variable=finding.variable,
         code=said.title,
         hover=hover.markdown(said, table, speech.lesson_of(finding.record, finding.language)),
-        related=[
-            (with_real_path(label.location), visible(label.text)) for label in said.labels if not label.is_primary
-        ],
+        related=[(with_real_path(label.location), visible(label.text)) for label in related],
         fixes=[_proved_fix(fix) for fix in finding.fixes if fix.verified and fix.edits],
     )
 

@@ -81,14 +81,14 @@ def status(finding: Finding) -> str:
     return f"{words}allowed: " if finding.allowed else words
 
 
-def related(finding: Finding) -> list[Label]:
+def related(finding: Finding, most_sites: int | None = _MOST_SITES) -> list[Label]:
     """Return the places that explain a finding, besides the blamed one."""
     evidence = finding.evidence
     labels = []
     if evidence.declaration:
         facts = [evidence.type, wording.size_of(finding), f"frame {frame_map.ranges(finding.frame_ranges)}"]
         labels.append(Label(evidence.declaration, ", ".join(fact for fact in facts if fact)))
-    labels += [Label(site, wording.site_label(site)) for site in finding.sites[1:_MOST_SITES]]
+    labels += [Label(site, wording.site_label(site)) for site in finding.sites[1:most_sites]]
     if evidence.pressure and evidence.pressure.set_at:
         labels.append(Label(evidence.pressure.set_at, f"allows {evidence.pressure.limit} registers a thread"))
     if evidence.pressure and evidence.pressure.unrolled_loop:
