@@ -122,16 +122,18 @@ def _about_object(
 
 def _access(stack: StackUse, source: SourceMap, access: StackAccess) -> Access:
     file, line = source.shown_line(access.at) or (None, None)
+    block = stack.code.flow.block_at(access.at)
     return Access(
         address=stack.code.section.addresses[access.at],
         opcode=access.operation.opcode,
         role=stack.layout.roles.get(access.at, roles.DATA),
         bytes=access.size,
         offset=access.offset if access.frame >= 0 and access.offset >= 0 else None,
-        loop_depth=len(stack.frequency.loops_around(stack.code.flow.block_at(access.at))),
+        loop_depth=len(stack.frequency.loops_around(block)),
         file=file,
         line=line,
         instruction=access.operation.compact_text,
+        indexed_runs=round(stack.frequency.of(block), 3) if access.is_indexed else 0.0,
     )
 
 

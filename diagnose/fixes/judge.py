@@ -1,12 +1,17 @@
 """What an edit did: to its finding, to the rest of the file, and most likely to the time."""
 
 from diagnose.binary.cubin import FunctionFacts
+from diagnose.fixes import launches
 from diagnose.fixes.builder import Compiled
 from diagnose.model import keys, names
 from diagnose.model.finding import Finding
 from diagnose.model.report import Function
 from diagnose.model.trial import Outcome
 from diagnose.toolchain import architectures
+
+# docs/fixes.md has the timings behind these.
+_FEW_THREADS = 256
+_FEW_SPILLS = 150  # stores a thread
 
 
 def count_like(function: Function, finding: Finding) -> int:
@@ -75,6 +80,11 @@ def harm(before: Compiled, after: Compiled) -> str | None:
     return f"the file has more STL and LDL {where}" if new_count > old_count else None
 
 
-def doubt(finding: Finding, before: Outcome, after: Outcome) -> str | None:
-    """Say why a cure is likely to lose time. docs/fixes.md has the timings behind these rules."""
+def doubt(finding: Finding, before: Compiled, after: Compiled) -> str | None:
+    """Say why a cure is likely to lose time, whichever fix it is."""
+    arch = after.cubin.arch
+    for old, new in before.beside(after) if finding.evidence.pressure and finding.cost < _FEW_SPILLS else ():
+        threads = launches.resident_threads(arch, new)
+        if new.is_kernel and threads <= _FEW_THREADS < launches.resident_threads(arch, old):
+            return f"{threads} threads an SM hide little latency, and the spills were few"
     return None

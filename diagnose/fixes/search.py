@@ -94,9 +94,9 @@ class Search:
         program, unchanged = source.builder.program(source.build), source.builder.compiled(source.build)
         with program.lock:
             work = Worksite(program, *self._situation, unchanged.ptx)
-            queue = list(self._queue(fixes, work))
+            queue = sorted(self._queue(fixes, work), key=lambda entry: bool(entry[1].doubt))
         for position, (name, candidate) in enumerate(queue):
-            if self._is_needless(name):
+            if self._is_needless(name, candidate):
                 continue
             source.builder.deadline.left()
             if self._width > 1 and position % self._width == 0:
@@ -107,11 +107,13 @@ class Search:
                 bounded = attempt.joined([candidate, bounds])
                 self._keep(Tried(source.of(name, bounded), bounded))
 
-    def _is_needless(self, name: str) -> bool:
+    def _is_needless(self, name: str, candidate: Attempt) -> bool:
         """A setting that cured the PTX is still built from source, so that the user can choose among the cures."""
         own = self._best.get(name)
         if own and own.trial.edited == "ptx":
             return False
+        if candidate.doubt and any(tried.trial.edits for tried in self._best.values()):
+            return True
         is_done = own is not None and own.attempt is not None and bool(own.trial.cured) and not own.attempt.risk
         return is_done or any(tried.settles_it for tried in self._best.values())
 

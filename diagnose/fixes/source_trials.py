@@ -65,7 +65,7 @@ class SourceTrials:
             patch=patches.unified_diff(attempt.edits) or None,
             edits=patches.replacements(attempt.edits),
             risk=next(filter(None, self._risks(attempt)), None),
-            doubt=attempt.doubt or judge.doubt(self.situation.finding, before, after),
+            doubt=attempt.doubt or self._doubt(attempt),
         )
 
     def launch_bounds_for(self, attempt: Attempt) -> Attempt | None:
@@ -77,6 +77,10 @@ class SourceTrials:
     def _pairs(self, attempt: Attempt) -> Iterator[tuple[Build, Compiled, Compiled]]:
         for build in self._siblings:
             yield build, self.builder.compiled(build), self.builder.compiled(build, attempt.edits, attempt.flags)
+
+    def _doubt(self, attempt: Attempt) -> str | None:
+        doubts = (judge.doubt(self.situation.finding, old, new) for _, old, new in self._pairs(attempt))
+        return next(filter(None, doubts), None)
 
     def _risks(self, attempt: Attempt) -> Iterator[str | None]:
         yield attempt.risk

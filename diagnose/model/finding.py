@@ -26,6 +26,7 @@ class Access:
     instruction: str
     executed: int | None = None  # by warps, from a profile
     stall_samples: int | None = None
+    indexed_runs: float = 0.0  # if its address is computed, how often a thread is estimated to run it
 
     @property
     def is_store(self) -> bool:

@@ -45,9 +45,11 @@ class GridConstant(SourceFix):
 
 
 def _is_written(situation: Situation) -> bool:
-    """The copy itself is made at constant offsets, outside any loop."""
+    """Look for stores beyond the copy itself, which is made at constant offsets unless it is large."""
     stores = [access for access in situation.finding.accesses if access.is_store]
-    return any(store.loop_depth for store in stores) or sum(s.bytes for s in stores) > situation.finding.bytes
+    direct = sum(store.bytes for store in stores if not store.indexed_runs)
+    is_copied_directly = 2 * direct > situation.finding.bytes
+    return direct > situation.finding.bytes or (is_copied_directly and any(store.indexed_runs for store in stores))
 
 
 def _is_aggregate(variable: Variable) -> bool:

@@ -16,7 +16,8 @@ from diagnose.source.cuda.structure.spans import Edit
 from diagnose.source.cuda.structure.subscripts import Assignment, Subscript
 from diagnose.source.language import Language
 
-WIDEST = 16  # elements to choose among; docs/fixes.md has the timings
+_SELECTS_PER_STORE = 6  # that take as long as one store to local memory; docs/fixes.md has the timings
+_SHORT = 32  # bytes, up to which selects usually gain
 _LONGEST_CHAIN = 4  # that still reads well written out
 _LARGEST = 512  # bytes
 _WORD = 4
@@ -35,7 +36,7 @@ class Selects(SourceFix):
         return situation.finding.bytes <= _LARGEST
 
     def says(self, situation: Situation) -> str:
-        is_short = situation.finding.bytes <= WIDEST * _WORD
+        is_short = situation.finding.bytes <= _SHORT
         odds = "time it" if is_short else "at this size that is often slower than the array"
         return f"replace the index with an unrolled chain of selects; {odds}"
 
@@ -54,9 +55,20 @@ class Selects(SourceFix):
 
 
 def _doubt(work: Worksite, selecting: list[Subscript]) -> str | None:
-    at_most = work.finding.bytes // _WORD
-    widest = max((s.array and work.program.evaluate(s.array.length)) or at_most for s in selecting)
-    return f"choosing among {widest} elements costs more than a load" if widest > WIDEST else None
+    """Each indexed access becomes a select for every word of every element."""
+    finding = work.finding
+    lengths: dict[int, int] = {}
+    for subscript in selecting:
+        length = work.program.evaluate(subscript.array.length) if subscript.array else None
+        lengths[subscript.span.line] = max(lengths.get(subscript.span.line, 0), length or finding.bytes // _WORD)
+    indexed = [access for access in finding.accesses if access.indexed_runs]
+    selects = sum(
+        access.indexed_runs * max(1, access.bytes // _WORD) * lengths.get(access.line or 0, max(lengths.values()))
+        for access in [access for access in indexed if access.line in lengths] or indexed
+    )
+    if selects <= _SELECTS_PER_STORE * finding.cost:
+        return None
+    return f"choosing among {max(lengths.values())} elements that often costs more than the accesses"
 
 
 def _chain(work: Worksite, subscript: Subscript) -> Attempt | None:
