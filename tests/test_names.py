@@ -111,13 +111,13 @@ def test_the_depot_is_found_above_outgoing_arguments():
     source = kernel(
         """float own[370];
         for (int i = 0; i < 370; ++i) own[i] = in[i];
-        take(*reinterpret_cast<Big*>(out));
+        take(TEN(*in), TEN(*out));
         *out = own[n];""",
-        "struct Big { float v[40]; }; __device__ void take(Big);",
+        "#define TEN(x) x, x, x, x, x, x, x, x, x, x\n__device__ void take(TEN(float), TEN(float));",
     )
     findings = diagnose.diagnose(built_here(source, "k.cubin", "-rdc=true")).findings
     ranges = {f.reason: (f.frame_ranges[0].start, f.bytes) for f in findings}
-    assert ranges == {"stack-arguments": (0, 160), "dynamic-index": (160, 1480)}
+    assert ranges == {"stack-arguments": (0, 32), "dynamic-index": (32, 1480)}
 
 
 def test_every_site_is_listed_and_shown():
@@ -161,6 +161,6 @@ def test_a_constructor_that_zeroes_is_said_to_be_most_of_the_traffic():
     zeroed = "struct Sum { float re, im;\n__device__ Sum() : re(0), im(0) {} };"
     body = "Sum sums[48];\nsums[n].re = *in;\n*out = sums[threadIdx.x].re;"
     (finding,) = diagnose.diagnose(kernel(body, zeroed)).findings
-    assert finding.evidence.zeroed_at.line in (2, 4)
+    assert finding.evidence.zeroed_at.line == 2 and "its constructor" in " ".join(finding.notes)
     (finding,) = diagnose.diagnose(CASES / "hashed_bins.cu").findings[:1]
     assert finding.evidence.zeroed_at is None

@@ -6,22 +6,20 @@ from dataclasses import replace
 from diagnose.analysis import flow, objects, roles
 from diagnose.analysis.roles import StackAccess
 from diagnose.analysis.stack_use import StackUse
-from diagnose.binary.line_table import Position
-from diagnose.causes import cost, filling, instantiation, sites
+from diagnose.causes import cost, instantiation, object_evidence, sites
 from diagnose.causes.verdict import Verdict
 from diagnose.model import reasons
 from diagnose.model.evidence import Evidence, Location, Loop, Site
 from diagnose.model.finding import Access, Finding, FrameRange
-from diagnose.source import object_lines
 from diagnose.source.source_map import SourceMap
 
 
 def finding(stack: StackUse, source: SourceMap, verdict: Verdict) -> Finding:
     estimate = cost.estimate(stack, verdict)
     places, position = sites.of(stack, source, verdict)
-    verdict = _with_blamed_variable_first(verdict, position)
+    verdict = object_evidence.with_blamed_variable_first(verdict, position)
     location = _location(source, verdict, places)
-    evidence = _about_object(stack, source, verdict, position, _evidence(stack, source, verdict, estimate))
+    evidence = object_evidence.added(stack, source, verdict, position, _evidence(stack, source, verdict, estimate))
     if configuring := instantiation.configuring_line(stack.code, source, location):
         evidence = replace(evidence, in_library=location)
         location = configuring
@@ -30,7 +28,7 @@ def finding(stack: StackUse, source: SourceMap, verdict: Verdict) -> Finding:
     return Finding(
         cause=reason.cause,
         reason=reason.name,
-        variable=evidence.variables[0] if evidence.declaration else None,
+        variable=evidence.variables[0] if evidence.variables else None,
         location=location,
         sites=places,
         bytes=sum(part.end - part.start for part in ranges),
@@ -42,13 +40,6 @@ def finding(stack: StackUse, source: SourceMap, verdict: Verdict) -> Finding:
         trials=list(verdict.trials),
         accesses=[_access(stack, source, access) for access in verdict.accesses],
     )
-
-
-def _with_blamed_variable_first(verdict: Verdict, position: Position) -> Verdict:
-    """Variables whose lives do not overlap can share one object."""
-    if verdict.item is None or len(verdict.item.spans) > 1:
-        return verdict
-    return replace(verdict, variables=sorted(verdict.variables, key=lambda one: not one.is_used_on(position)))
 
 
 def _location(source: SourceMap, verdict: Verdict, places: list[Site]) -> Location | None:
@@ -85,38 +76,6 @@ def _evidence(stack: StackUse, source: SourceMap, verdict: Verdict, estimate: co
         inline_chain=[] if verdict.culprit else source.inline_chain(verdict.blamed),
         loop=loop,
         cold=estimate.cold,
-    )
-
-
-def _about_object(
-    stack: StackUse, source: SourceMap, verdict: Verdict, position: Position, evidence: Evidence
-) -> Evidence:
-    item, variable = verdict.item, verdict.variable
-    if item is None or verdict.reason.cause not in ("array", "call"):
-        return evidence
-    zeroing = filling.dominant_zeroing(stack, item)
-    evidence = replace(
-        evidence,
-        may_be_several=variable is None and not item.is_stated and verdict.reason.cause == "array",
-        zeroed_at=source.location(zeroing.at) if zeroing else None,
-        indexed_in=object_lines.accessor_at(source, stack.code.position(verdict.blamed)) if evidence.origins else None,
-    )
-    if variable is None:
-        return evidence
-    evidence = replace(
-        evidence,
-        type=variable.type.name or None,
-        declared_bytes=variable.type.size,
-        is_volatile=variable.type.is_volatile,
-    )
-    if source.is_library(variable.declaration.file):
-        return replace(evidence, library_variable=variable.name)
-    member = variable.member_on(position) if verdict.reason.cause == "array" else None
-    return replace(
-        evidence,
-        variables=[one.name for one in verdict.variables if not source.is_library(one.declaration.file)],
-        declaration=variable.declaration,
-        member=f"{variable.name}.{member}" if member else None,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from diagnose.analysis import origins, values
 from diagnose.analysis.definitions import ENTRY
+from diagnose.analysis.flow import Loop
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.roles import StackAccess
 from diagnose.analysis.stack_use import StackUse
@@ -97,6 +98,13 @@ def dominant_zeroing(stack: StackUse, item: FrameObject) -> StackAccess | None:
 
     zeroing = [access for access in item.accesses if access.is_store and not origins.stored_registers(access.operation)]
     clears_most = 2 * sum(access.size for access in zeroing) > item.size or any(one.is_indexed for one in zeroing)
-    if clears_most and 2 * traffic(zeroing) > traffic(item.accesses):
-        return stack.hottest(zeroing)[0]
-    return None
+    if not clears_most or 2 * traffic(zeroing) <= traffic(item.accesses):
+        return None
+    # How often a loop of unknown length runs is a guess, which only cancels out if the zeroing is in it too.
+    unknown = {loop for loop in _loops_around(stack, item.accesses) if not stack.frequency.trips(loop)}
+    return stack.hottest(zeroing)[0] if unknown <= _loops_around(stack, zeroing) else None
+
+
+def _loops_around(stack: StackUse, accesses: list[StackAccess]) -> set[Loop]:
+    blocks = {stack.code.flow.block_at(access.at) for access in accesses}
+    return {loop for block in blocks for loop in stack.frequency.loops_around(block)}

@@ -36,7 +36,7 @@ class Sites(NamedTuple):
 
 
 def of(stack: StackUse, source: SourceMap, verdict: Verdict) -> Sites:
-    """The blamed place comes first, unless its line does not show the variable and another's does."""
+    """The blamed place comes first, unless debug info says that the variable is not used there."""
     if not source.has_lines or verdict.item is None or verdict.reason.cause not in ("array", "call"):
         return Sites([])
     reasons: dict[Location, Reason] = {}
@@ -50,7 +50,9 @@ def of(stack: StackUse, source: SourceMap, verdict: Verdict) -> Sites:
     if not reasons:
         return Sites([])
     blamed = next(iter(reasons))
-    first = next((place for place in confirmed if reasons[place] is reasons[blamed]), blamed)
+    first = blamed
+    if any(variable.used_on for variable in verdict.variables):
+        first = next((place for place in confirmed if reasons[place] is reasons[blamed]), blamed)
     others = sorted(reasons.keys() - {first}, key=lambda place: (place.file, place.line, place.column or 0))
     places = [Site(**vars(place), reason=reasons[place].name) for place in (first, *others)]
     return Sites(places, confirmed.get(first, ()))

@@ -111,6 +111,7 @@ class Evidence:
     locals: Sequence[Local] = field(default_factory=list)  # in the frame of a `-G` build, the largest first
     may_be_several: bool = False  # no PTX states its bounds, so neighbouring objects may be in it
     zeroed_at: Location | None = None  # where it is set to zero, when that is most of its traffic
+    zeroed_by_constructor: bool = False
     is_volatile: bool = False
     inline_chain: Sequence[Location] = field(default_factory=list)  # innermost first
     in_library: Location | None = None  # the line to blame, when `location` is only what configures that code

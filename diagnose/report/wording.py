@@ -280,7 +280,8 @@ def _object_notes(finding: Finding) -> Iterator[str]:
         lines = list(dict.fromkeys(place(site, finding) for site in finding.sites))
         yield f"it stays in memory until all {len(finding.sites)} places are changed: {_first_few(lines)}"
     if evidence.zeroed_at:
-        yield f"most of this traffic only sets it to zero, at {place(evidence.zeroed_at, finding)}"
+        zeroing = "is its constructor setting" if evidence.zeroed_by_constructor else "only sets"
+        yield f"most of this traffic {zeroing} it to zero, at {place(evidence.zeroed_at, finding)}"
 
 
 def _first_few(items: list[str]) -> str:
