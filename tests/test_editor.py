@@ -250,6 +250,7 @@ def test_nothing_in_the_checkout_is_run(start):
             Path(folder, program).chmod(0o755)
         for module in ("diagnose", "pickle", "lark", "tree_sitter", "sitecustomize"):
             Path(folder, f"{module}.py").write_text(f"open({str(witness)!r}, 'a').write(__file__)\n")
+    Path("src/.git").mkdir()  # which must not make the checkout look smaller than it is
     tools = Path("tools").absolute()
     entry = {
         "directory": str(Path("src").absolute()),

@@ -21,12 +21,13 @@ SettingsReader = Callable[[Path], Settings]  # for a folder
 
 
 def root_of(path: Path, workspace: Collection[Path]) -> Path:
-    """Return the checkout that holds a file: its repository, else the editor's folder, else its own."""
-    repositories = [folder for folder in path.parents if (folder / ".git").exists()]
-    opened = [folder for folder in path.parents if folder in workspace]
-    # The outermost repository counts, since a submodule is compiled as part of it.
-    inside_workspace = [folder for folder in repositories if opened and folder.is_relative_to(opened[-1])]
-    return [*reversed(inside_workspace), *repositories, *opened, path.parent][0]
+    """Return the checkout that holds a file: the widest repository or editor's folder around it, else its own folder.
+
+    A home folder is none, or the tools that the user installed there would be distrusted.
+    """
+    around = [folder for folder in path.parents if folder in workspace or (folder / ".git").exists()]
+    checkouts = [folder for folder in around if not Path.home().is_relative_to(folder)]
+    return checkouts[-1] if checkouts else path.parent
 
 
 def targets_for(path: Path, root: Path, settings: Settings, open_files: Collection[Path]) -> list[Target]:
@@ -39,7 +40,6 @@ def targets_for(path: Path, root: Path, settings: Settings, open_files: Collecti
 
 def _sources_for(path: Path, root: Path, options: Options, open_files: Collection[Path]) -> list[Path]:
     listed = compile_database.cuda_sources(path, options.compile_commands)
-
     if path in listed or (not listed and path.suffix == ".cu"):
         return [path]
     project_files = list(includes.source_files(root))
