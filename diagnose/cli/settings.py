@@ -2,12 +2,17 @@
 
 import argparse
 import re
-import tomllib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from diagnose.cache import witness
 from diagnose.model.errors import InputError
+from diagnose.model.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import tomllib
+else:
+    tomllib = LazyModule("tomllib")
 
 # A settings file comes with a checkout, so none of these names a program to run.
 _LISTS = ("fail-on", "arch", "kernel", "library", "source-root", "build")

@@ -47,6 +47,8 @@ def _shared_out(tasks: Sequence[Task], workers: int) -> list[list[Task]]:
             found.append([task])
         elif task.job.needs_listing:
             found += _cut([task], min(size, _LARGEST_LISTED))
+        elif task.job.build:  # it may be compiled again for its names, which takes longer than all the rest
+            found += _cut([task], size)
         else:
             by_arch[task.job.arch].append(task)
     for alike in by_arch.values():

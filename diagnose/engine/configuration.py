@@ -6,7 +6,6 @@ from diagnose.inputs.records import Record, TritonBuild
 from diagnose.model.options import Options
 from diagnose.model.report import Function
 from diagnose.source.python import triton_constants
-from diagnose.source.sources import Sources
 
 
 def with_record(function: Function, record: Record, options: Options) -> Function:
@@ -23,5 +22,5 @@ def _parameters(build: TritonBuild, options: Options) -> dict[str, str]:
     constants = build.constants
     if constants is None:
         ir = build.stage("source") or build.stage("ttir")
-        constants = triton_constants.in_ir(ir, Sources(options.source_roots))
+        constants = triton_constants.in_ir(ir, options.source_roots)
     return {**constants, **build.settings}

@@ -37,4 +37,4 @@ def mirrored(build: Build, routes: Iterable[Path], edited: dict[Path, bytes], mi
 
     source = moved(build.source.parent.resolve()) / build.source.name
     flags = tuple(map(flag_in_mirror, build.flags))
-    return build._replace(source=source, directory=moved(build.directory.resolve()), flags=flags)
+    return build._replace(cache=False, source=source, directory=moved(build.directory.resolve()), flags=flags)

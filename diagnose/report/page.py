@@ -1,6 +1,5 @@
 """Styled text for a terminal, a pipe or a notebook. Whatever is put on a page stays text."""
 
-import html
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -8,9 +7,12 @@ from typing import TYPE_CHECKING
 from diagnose.model.lazy import LazyModule
 
 if TYPE_CHECKING:
+    import html
+
     from rich import console as rich_console
     from rich import text as rich_text
 else:
+    html = LazyModule("html")
     rich_console = LazyModule("rich.console")
     rich_text = LazyModule("rich.text")
 

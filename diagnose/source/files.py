@@ -1,7 +1,9 @@
 """One source file as it is on disk now, and places in it."""
 
 import functools
-from pathlib import Path
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from diagnose.cache import witness
@@ -42,3 +44,15 @@ def read(path: Path) -> SourceFile | None:
         return _read(path, status.st_ctime_ns) if path.is_file() and status.st_size <= limits.SOURCE_BYTES else None
     except (OSError, ValueError):
         return None
+
+
+def find(recorded: str, roots: Sequence[Path], main: Path | None = None) -> SourceFile | None:
+    """Return the file that line info names: under one of the folders that sources have moved to, or where it was."""
+    path = PurePosixPath(os.path.normpath(recorded.replace("\\", "/")))
+    # The path comes from the binary, which must not be able to have any file quoted in a report.
+    in_include_folder = not path.suffix and "include" in path.parts
+    if path.suffix.lower() not in SOURCE_SUFFIXES and not in_include_folder and Path(path) != main:
+        return None
+    parts = path.parts[1:] if path.is_absolute() else path.parts
+    moved = [root.absolute().joinpath(*parts[start:]) for start in range(len(parts)) for root in roots]
+    return next(filter(None, map(read, [*moved, Path(path)])), None)

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from diagnose.binary.debug_ptx import DebugPtx
 from diagnose.model.evidence import Location
@@ -67,14 +67,7 @@ class Sources:
             self._shown[recorded] = _TEXT_NAME
 
     def _find(self, recorded: str) -> SourceFile | None:
-        path = PurePosixPath(os.path.normpath(recorded.replace("\\", "/")))
-        # The path comes from the binary, which must not be able to have any file quoted in a report.
-        in_include_folder = not path.suffix and "include" in path.parts
-        if path.suffix.lower() not in files.SOURCE_SUFFIXES and not in_include_folder and Path(path) != self.main:
-            return None
-        parts = path.parts[1:] if path.is_absolute() else path.parts
-        moved = [root.absolute().joinpath(*parts[start:]) for start in range(len(parts)) for root in self._roots]
-        return next(filter(None, map(files.read, [*moved, Path(path)])), None)
+        return files.find(recorded, self._roots, self.main)
 
     def shown(self, recorded: str) -> str:
         self.file(recorded)

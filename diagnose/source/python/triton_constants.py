@@ -5,8 +5,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 
-from diagnose.source.sources import Sources
+from diagnose.source import files
 
 # These are compiled at first use, since every run imports this file.
 _RANGE = r"(?m)tt\.make_range \{end = (\d+) : i32, start = 0 : i32\}.* loc\((#loc\d*)\)$"
@@ -15,7 +17,7 @@ _PLACE = r'(?m)^(#loc\d*) = loc\("(.*)":(\d{1,9}):\d+\)$'
 _RANGE_IN_SOURCE = r"\barange\(\s*0\s*,\s*([^,()]*)"
 
 
-def in_ir(ir: str, sources: Sources) -> dict[str, str]:
+def in_ir(ir: str, roots: Sequence[Path]) -> dict[str, str]:
     """Return the names that end a range, where the IR gives each one value."""
     behind_name = dict(re.findall(_NAMED_PLACE, ir))
     places = {label: (recorded, int(line)) for label, recorded, line in re.findall(_PLACE, ir)}
@@ -25,7 +27,7 @@ def in_ir(ir: str, sources: Sources) -> dict[str, str]:
             ends[place].append(end)
     values: dict[str, set[str]] = defaultdict(set)
     for (recorded, line), numbers in ends.items():
-        file = sources.file(recorded)
+        file = files.find(recorded, roots)
         spelled = re.findall(_RANGE_IN_SOURCE, file.line(line)) if file else []
         if len(spelled) == len(numbers):
             for name, number in zip(spelled, numbers, strict=True):
