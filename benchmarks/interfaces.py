@@ -1,8 +1,9 @@
-"""Time every command, format and Python entry point on cubins that were built with -lineinfo.
+"""Time every command, format and Python entry point on cubins that were built with -lineinfo: first, and again.
 
-python -m benchmarks.interfaces CUBIN...
+python -m benchmarks.interfaces [--runs N] CUBIN...
 """
 
+import argparse
 import statistics
 import subprocess
 import sys
@@ -10,40 +11,40 @@ import tempfile
 from pathlib import Path
 
 import diagnose
-from benchmarks.against_peers import WHY_LOCAL, run
+from benchmarks.timing import WHY_LOCAL, Command, new_cache, seconds
 from diagnose.toolchain import tools
 
-RUNS = 3
-FORMATS = ("json", "html", "sarif", "markdown", "gcc")
+FORMATS = ("json", "html", "sarif", "markdown", "gcc", "baseline")
+_API = "import diagnose, sys; report = diagnose.diagnose(sys.argv[1])"
+_GRAPH = "next(f for f in report.functions if f.findings).live_register_graph()"
 
 
-def commands(path: str, scratch: Path) -> dict[str, list[str]]:
-    report, saved, listing = diagnose.diagnose(path), scratch / "saved.json", scratch / "listing.sass"
+def commands(path: str, scratch: Path) -> dict[str, Command]:
+    report = diagnose.diagnose(path, cache=False)
+    saved = scratch / "saved.json"
     saved.write_text(report.to_json(), encoding="utf-8")
+    listing = scratch / "listing.sass"
     listing.write_bytes(subprocess.check_output([tools.find("nvdisasm"), "-c", "-gi", path]))
     other = scratch / "other.cubin"
     other.write_bytes(Path(path).read_bytes() + b"\0")  # identical cubins would be analysed once
     worst = max((f for f in report.functions if f.findings), key=lambda function: function.findings[0].weight)
-    kernel, api = ["--kernel", worst.symbol], "import diagnose, sys; report = diagnose.diagnose(sys.argv[1])"
-    words = {
+    kernel = ["--kernel", worst.symbol]
+    words: dict[str, Command] = {
         "`--help`": ["--help"],
         "`explain`": ["explain", "dynamic-index"],
         "Text": [path],
         **{f"`--format {form}`": [path, "--format", form] for form in FORMATS},
-        "`--baseline`": [path, "--baseline", str(saved)],
-        "A saved listing": [str(listing)],
-        "`diff` of saved reports": ["diff", str(saved), str(saved)],
-        "`diff` of cubins": ["diff", path, str(other)],
+        "`--baseline`, nothing changed": [path, "--baseline", saved],
+        "A saved listing": [listing],
+        "`diff` of saved reports": ["diff", saved, saved],
+        "`diff` of cubins": ["diff", path, other],
         "`annotate`": ["annotate", path],
         "`live` of the worst kernel": ["live", path, *kernel],
         "The same as DOT": ["live", path, *kernel, "--format", "dot"],
         "`sweep` of the worst kernel": ["sweep", path, *kernel, "--threads", "128"],
         "`--verify` of the worst kernel": [path, *kernel, "--verify"],
     }
-    scripts = {
-        "`diagnose.diagnose`": api,
-        "With `live_register_graph`": f"{api}; next(f for f in report.functions if f.findings).live_register_graph()",
-    }
+    scripts = {"`diagnose.diagnose`": _API, "With `live_register_graph`": f"{_API}; {_GRAPH}"}
     return {
         "`nvdisasm -c`, for scale": [tools.find("nvdisasm"), "-c", path],
         **{name: [WHY_LOCAL, *some] for name, some in words.items()},
@@ -51,16 +52,29 @@ def commands(path: str, scratch: Path) -> dict[str, list[str]]:
     }
 
 
+def first_and_again(command: Command, runs: int) -> str:
+    """Return two cells of a table."""
+    pairs = []
+    for _ in range(runs):
+        with new_cache() as cache:
+            pairs.append((seconds(command, cache), seconds(command, cache)))
+    return " | ".join(f"{statistics.median(times):.2f} s" for times in zip(*pairs, strict=True))
+
+
 def main() -> None:
-    paths, rows = sys.argv[1:] or sys.exit(__doc__), dict[str, list[str]]()
-    for path in paths:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cubins", nargs="+")
+    parser.add_argument("--runs", type=int, default=1)
+    arguments = parser.parse_args()
+    rows: dict[str, list[str]] = {}
+    for path in arguments.cubins:
         with tempfile.TemporaryDirectory() as scratch:
             for name, command in commands(path, Path(scratch)).items():
-                seconds = statistics.median(run(command, sample=False)[0] for _ in range(RUNS))
-                rows.setdefault(name, []).append(f"{seconds:.2f} s")
-    print(f"| Interface | {' | '.join(f'`{Path(path).name}`' for path in paths)} |\n|---|{'--:|' * len(paths)}")
-    for name, times in rows.items():
-        print(f"| {name} | {' | '.join(times)} |")
+                rows.setdefault(name, []).append(first_and_again(command, arguments.runs))
+    columns = "".join(f" `{Path(path).name}` | Again |" for path in arguments.cubins)
+    print(f"| Interface |{columns}\n|---|{'--:|--:|' * len(arguments.cubins)}")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -6,27 +6,29 @@ python -m benchmarks.scaling CUBIN...
 import sys
 from pathlib import Path
 
-from benchmarks.against_peers import WHY_LOCAL, measure
+from benchmarks.timing import WHY_LOCAL, Command, side_by_side
 from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.toolchain import tools
 
 RUNS = 1
-GROWTH = 2  # the least that one function is larger than the one before
+GROWTH = 3  # the least that one function is larger than the one before
 
 
 def main() -> None:
     print("| Instructions | STL/LDL | why-local | Memory | `nvdisasm -c` | Memory |\n|--:|--:|--:|--:|--:|--:|")
     for path in sys.argv[1:] or sys.exit(__doc__):
-        chosen, functions = list[FunctionFacts](), Cubin(Path(path).read_bytes()).functions
+        functions = Cubin(Path(path).read_bytes()).functions
+        chosen: list[FunctionFacts] = []
         for facts in sorted((facts for facts in functions if facts.local_accesses), key=lambda f: -f.instructions):
             if not chosen or facts.instructions * GROWTH <= chosen[-1].instructions:
                 chosen.append(facts)
         for facts in reversed(chosen):
-            commands = {
+            commands: dict[str, Command] = {
                 "why-local": [WHY_LOCAL, path, "--no-config", "--kernel", facts.symbol],
                 "nvdisasm": [tools.find("nvdisasm"), "-c", "-fun", str(facts.symbol_index), path],
             }
-            cells = [f"{min(times):.2f} s | {peak / 1e6:,.0f} MB" for times, peak in measure(commands, RUNS).values()]
+            measured = side_by_side(commands, RUNS).values()
+            cells = [f"{min(times):.2f} s | {peak / 1e6:,.0f} MB" for times, peak in measured]
             print(f"| {facts.instructions:,} | {facts.local_accesses:,} | {' | '.join(cells)} |", flush=True)
 
 
