@@ -1,46 +1,49 @@
 """Replace the line records that cannot be right, such as one past the end of its file or in another kernel."""
 
-import functools
+from collections import Counter
 from collections.abc import Callable
 
 from diagnose.analysis.code import AnalysedCode
+from diagnose.analysis.flow import Loop
 from diagnose.sass.listing import Position
 from diagnose.source.language import Outline
 
+OutlineOf = Callable[[str], Outline | None]
 
-def mended(code: AnalysedCode, outline_of: Callable[[str], Outline | None]) -> list[Position]:
+
+def mended(code: AnalysedCode, outline_of: OutlineOf) -> list[Position]:
     """Such an instruction goes with the code before it. One that closes a loop goes with that loop's heading."""
-    positions = code.section.positions
-    if not code.opening:
-        return positions
-    kernel_file, opening = code.opening
-
-    @functools.cache
-    def is_possible(position: Position, is_own: bool) -> bool:
-        for place, (recorded, line) in enumerate(position, 1):
-            is_in_kernel = is_own and place == len(position) and recorded == kernel_file
-            outline = outline_of(recorded)
-            if outline and not outline.can_be_part_of(line, opening if is_in_kernel else None):
-                return False
-        return True
-
-    if all(is_possible(position, True) for position in set(positions)):
-        return positions
-    latches = {latch.end - 1 for block in code.flow.blocks if block.loop for latch in block.loop.latches}
-    result: list[Position] = []
+    positions = list(code.section.positions)
+    false: set[int] = set()
     for routine in code.flow.routines:
-        last: Position = ()
-        for index in range(routine.start, routine.end):
-            if is_possible(positions[index], routine.is_own):
-                last = positions[index]
-            elif index in latches and last:
-                last = _loop_heading(last, outline_of)
-            result.append(last)
-    return result
+        opening = code.opening if routine.is_own else None
+        distinct = set(positions[routine.start : routine.end])
+        impossible = {position for position in distinct if not _is_possible(position, opening, outline_of)}
+        for index in range(routine.start, routine.end) if impossible else ():
+            if positions[index] in impossible:
+                false.add(index)
+                positions[index] = positions[index - 1] if index > routine.start else ()
+    for loop in {block.loop for block in code.flow.blocks if block.loop}:
+        for index in false.intersection(latch.end - 1 for latch in loop.latches):
+            positions[index] = _heading(code, loop, false, outline_of)
+    return positions
 
 
-def _loop_heading(position: Position, outline_of: Callable[[str], Outline | None]) -> Position:
-    (recorded, line), *callers = position
-    outline = outline_of(recorded)
-    heading = outline.rolled_loop_around(line) if outline else None
-    return ((recorded, heading), *callers) if heading else position
+def _is_possible(position: Position, opening: tuple[str, int] | None, outline_of: OutlineOf) -> bool:
+    for place, (recorded, line) in enumerate(position, 1):
+        kernel_line = opening[1] if opening and place == len(position) and recorded == opening[0] else None
+        outline = outline_of(recorded)
+        if outline and not outline.can_be_part_of(line, kernel_line):
+            return False
+    return True
+
+
+def _heading(code: AnalysedCode, loop: Loop, false: set[int], outline_of: OutlineOf) -> Position:
+    """Return the source loop that holds most of a loop's own instructions, if any does."""
+    own = (index for block in code.flow.blocks if block.loop is loop for index in range(block.start, block.end))
+    votes = Counter[Position]()
+    for position, count in Counter(code.section.positions[index] for index in own if index not in false).items():
+        outline = outline_of(position[0][0]) if position else None
+        if outline and (heading := outline.rolled_loop_around(position[0][1])):
+            votes[((position[0][0], heading), *position[1:])] += count
+    return max(votes, key=votes.__getitem__, default=())
