@@ -55,10 +55,10 @@ class Capture:
             "CUTE_DSL_DUMP_DIR": self._folder / "cute-dumps",
         }
         return {
-            **os.environ,
+            # Triton 3.2 reads this one in two ways, and gives lines only if it is absent.
+            **{name: value for name, value in os.environ.items() if name != "TRITON_DISABLE_LINE_INFO"},
             **{name: str(folder) for name, folder in folders.items()},
             "PYTHONPATH": _prepended(str(self._startup), "PYTHONPATH", os.pathsep),
-            "TRITON_DISABLE_LINE_INFO": "",  # Triton 3.2 takes any other value, even 0, as yes
             "CUTE_DSL_LINEINFO": "1",
             "CUTE_DSL_KEEP": _prepended("cubin", "CUTE_DSL_KEEP", ","),
             "CUPY_CACHE_IN_MEMORY": "0",

@@ -104,7 +104,7 @@ CUTE = Terms(
     print_call="`cute.printf`",
     asserts="the assertions (drop `--enable-assertions`)",
     prints="`cute.printf`",
-    less_live="give each thread less to hold: a smaller tile, or more warps in the tiled MMA",
+    less_live="spread the tile over more warps, in the tiled MMA and in `block`, or use a smaller tile",
     get_line_info=f"set CUTE_DSL_LINEINFO=1 or {_USE_RUN}",
     apply_cap="`min_blocks_per_mp` sets the cap: ask for the blocks an SM of the row that you want",
 )
