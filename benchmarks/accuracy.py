@@ -26,7 +26,7 @@ from diagnose.sass import listing
 from diagnose.sass.operation import LOCAL, SPILL_MARK
 from diagnose.toolchain import architectures, tools
 
-SEED = 1
+SEED = 2
 _FIRST_WITH_MARKS = (12, 6)
 
 

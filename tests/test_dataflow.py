@@ -158,6 +158,12 @@ def test_an_address_is_followed_through_a_spill_slot():
     assert diagnosis(*lines) == [("dynamic-index", 124), ("unstated-limit", 4)]
 
 
+def test_the_allocator_never_spills_four_registers_at_once():
+    tight = "USETMAXREG.DEALLOC.CTAPOOL 0x18"
+    assert [reason for reason, _ in diagnosis(tight, "STL.64 [R1], R4", "LDL.64 R4, [R1]")] == ["warp-role-budget"]
+    assert [reason for reason, _ in diagnosis(tight, "STL.128 [R1], R4", "LDL.128 R4, [R1]")] == ["pinned-object"]
+
+
 def test_a_stale_address_in_an_argument_register_does_not_escape_to_assert():
     call = ["IADD3 R8, R1, UR4, RZ", "MOV R12, 0x1", "CALL.ABS.NOINC `(__assertfail)"]
     assert diagnosis(*INDEXED, *call) == [("dynamic-index", 128)]

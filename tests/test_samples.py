@@ -103,7 +103,7 @@ def test_without_ptx_an_assert_is_only_a_suspect():
     data = sample("assert").read_bytes().replace(b".nv_debug_ptx_txt", b".nv_debug_xxx_txt")
     (finding,) = diagnose.diagnose(data).findings
     assert finding.cause == "spill"
-    assert any(note.startswith("untested suspect: the `assert`") for note in finding.notes)
+    assert any(note.startswith("untested suspect: `assert`") for note in finding.notes)
 
 
 def test_recursion_has_no_stack_bound():

@@ -24,6 +24,7 @@ from diagnose.toolchain import architectures
 SPILL: Role = "spill"
 SAVE: Role = "save"
 DATA: Role = "data"
+_WIDEST_SPILL = 8  # bytes
 _LEAST_FILL = 0.75  # of its registers, live at the peak of a function that spills
 
 
@@ -180,7 +181,7 @@ def _first_spill_slot(code: AnalysedCode, frame: Routine, direct: list[StackAcce
 
 
 def _unlike_spills(code: AnalysedCode, direct: list[StackAccess], ceiling: int) -> Iterable[int]:
-    """A spill slot is written and read back by one routine, and never by the byte."""
+    """A spill slot is written and read back by one routine, and never by the byte or by four registers at once."""
     by_routine: dict[Routine, list[StackAccess]] = defaultdict(list)
     only = code.flow.routines[0] if len(code.flow.routines) == 1 else None
     for access in direct:
@@ -190,7 +191,8 @@ def _unlike_spills(code: AnalysedCode, direct: list[StackAccess], ceiling: int) 
         stored, loaded = _words(t for t in some if t.is_store), _words(t for t in some if not t.is_store)
         for access in some:
             is_narrow = access.size < 4 and "S16" not in access.operation.opcode
-            if is_narrow or (loaded if access.is_store else stored).isdisjoint(_words([access])):
+            is_one_way = (loaded if access.is_store else stored).isdisjoint(_words([access]))
+            if is_narrow or is_one_way or access.size > _WIDEST_SPILL:
                 yield min(access.end, ceiling)
 
 
