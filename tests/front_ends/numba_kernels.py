@@ -55,6 +55,18 @@ def wave(x, out, n):
     out[t] = math.sin(x[t])  # cause: math-slow-path
 
 
+@cuda.jit(SIGNATURE)
+def twins(x, out, n):
+    keys = cuda.local.array(shape=BINS // 2, dtype=float32)
+    same = cuda.local.array((4, 4), float32)
+    for i in range(16):
+        keys[i] = x[i]; same[i & 3, i >> 2] = x[i + n]  # noqa: E702  # fmt: skip
+    for p in range(n):
+        keys[int(x[p])] += same[p & 3, 0]  # cause: dynamic-index keys
+        same[int(x[p + 1]), 1] = 2
+    out[0] = keys[3] + same[1, 1]
+
+
 @cuda.jit(device=True)
 def push(stack, top, v):
     stack[top] = v

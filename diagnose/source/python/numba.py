@@ -26,7 +26,7 @@ class Numba(PythonLanguage):
         Way(Remedy.OTHER_MEMORY, _TO_SHARED, when=is_small_array),
         Way(
             Remedy.CONSTANT_INDEX,
-            f"select in a loop over all of {{it}}, as in `a[i] = v if i == index else a[i]`; {SELECT_ODDS}",
+            f"select in a loop over {{it}}, as in `a[i] = v if i == index else a[i]`; {SELECT_ODDS}",
             when=is_small_array,
         ),
         Way(Remedy.ONE_TABLE, "make {it} a NumPy array outside the kernel, and read it by `cuda.const.array_like`"),

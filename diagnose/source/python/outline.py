@@ -37,7 +37,7 @@ class PythonOutline(Outline):
         """A kernel's first record is on its heading, and its symbol holds its name unless it was given another."""
         if not self._tree.is_parsed or not code.opening or not code.facts.is_kernel:
             return True
-        heading = self._tree.statement_at(code.opening[1])
+        heading = next(iter(self._tree.statements_at(code.opening[1])), None)
         symbol = re.sub(r"^kernel_cutlass_|_cuda_kernel_\w+$", "", code.section.symbol)
         named = [name for name in self._tree.functions if re.search(rf"(^|_|\d){name}(_|B\d|$)", symbol)]
         return isinstance(heading, Definition) and (heading.name in named or not named)
@@ -46,7 +46,7 @@ class PythonOutline(Outline):
         kernel = self._tree.function_at(opening) if opening else None
         if kernel:
             return self._reach(kernel).holds(line)
-        return not self._tree.is_parsed or self._tree.statement_at(line) is not None
+        return not self._tree.is_parsed or bool(self._tree.statements_at(line))
 
     def rolled_loop_around(self, line: int) -> int | None:
         function = self._tree.function_at(line)
@@ -60,23 +60,27 @@ class PythonOutline(Outline):
         return max(headings, default=None)
 
     def expression_on(self, line: int) -> Span | None:
-        statement = self._tree.statement_at(line)
-        if statement is None or isinstance(statement, Definition):
+        statement = self._only_statement(line)
+        if statement is None:
             return None
         if isinstance(statement, ast.AugAssign | ast.Assert) and statement.lineno == line:
             return self._tree.span_of(statement)
         computed = [
             self._tree.span_of(node)
-            for node in syntax.expressions_in(statement)
+            for node in self._tree.expressions_at(line)
             if node.lineno == line and not isinstance(getattr(node, "ctx", None), ast.Store)
         ]
         return max(computed, key=lambda span: span.end - span.start, default=None)
 
     def assigned_on(self, line: int) -> str | None:
-        statement = self._tree.statement_at(line)
+        statement = self._only_statement(line)
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
             return _spelled(self._written_by(statement.value))
         return _spelled(syntax.target_of(statement)) if statement else None
+
+    def _only_statement(self, line: int) -> ast.stmt | None:
+        statements = self._tree.statements_at(line)
+        return statements[0] if len(statements) == 1 else None
 
     def _written_by(self, call: ast.Call) -> ast.expr | None:
         name = self._tree.dotted_name(call)

@@ -18,13 +18,12 @@ class Reach:
         self._follow(kernel)
 
     def holds(self, line: int) -> bool:
-        statement = self._tree.statement_at(line)
-        if statement is None:
+        if not self._tree.statements_at(line):
             return False
         around = self._tree.functions_around(line)
         if self._named.intersection(around):
             return True
-        if any(isinstance(node, ast.Lambda) for node in syntax.expressions_in(statement)):
+        if any(isinstance(node, ast.Lambda) for node in self._tree.expressions_at(line)):
             return self._calls_unknown_code
         if not around or self._is_another_kernel(around[-1]) or self._launches(around[-1]):
             return False

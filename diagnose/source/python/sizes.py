@@ -15,6 +15,7 @@ _OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
 }
 _SIZED_SCALAR = re.compile(r"(?:b?float|u?int|complex)(8|16|32|64|128)(?:e\d\w*)?")
 _WARP_SCALARS = {"float": 4, "int": 4}

@@ -22,14 +22,14 @@ class Syntax:
             self.module = ast.Module([], [])  # it may be written for a newer Python, and can still be quoted
         self.functions: dict[str, list[Definition]] = defaultdict(list)
         self._imports: dict[str, str] = {}
-        self._statements: dict[int, ast.stmt] = {}
+        self._statements: dict[int, list[ast.stmt]] = defaultdict(list)
         self._owners: dict[int, list[Definition]] = defaultdict(list)
         for statement in statements_in(self.module):
             self._index(statement)
 
     def _index(self, statement: ast.stmt) -> None:
         for line in range(first_line(statement), _end_of_heading(statement) + 1):
-            self._statements[line] = statement
+            self._statements[line].append(statement)
         if isinstance(statement, Definition):
             self.functions[statement.name].append(statement)
             for line in range(first_line(statement), last_line(statement) + 1):
@@ -44,9 +44,15 @@ class Syntax:
     def is_parsed(self) -> bool:
         return bool(self.module.body)
 
-    def statement_at(self, line: int) -> ast.stmt | None:
-        """Return the simple statement that covers a line, or the compound one whose heading does."""
-        return self._statements.get(line)
+    def statements_at(self, line: int) -> list[ast.stmt]:
+        """Return the simple statements that cover a line, and the compound one whose heading does."""
+        return self._statements.get(line, [])
+
+    def expressions_at(self, line: int) -> list[ast.expr]:
+        """Return every expression of those statements, from left to right. A function's heading runs no code."""
+        statements = [statement for statement in self.statements_at(line) if not isinstance(statement, Definition)]
+        found = [node for statement in statements for node in _expressions_in(statement)]
+        return sorted(found, key=lambda node: (node.lineno, node.col_offset))
 
     def functions_around(self, line: int) -> list[Definition]:
         """Return them from the outermost in."""
@@ -106,7 +112,7 @@ def statements_in(scope: ast.AST, *, enter_functions: bool = True) -> Iterator[a
             yield from statements_in(child, enter_functions=enter_functions)
 
 
-def expressions_in(statement: ast.stmt) -> Iterator[ast.expr]:
+def _expressions_in(statement: ast.stmt) -> Iterator[ast.expr]:
     """Yield a statement's own expressions at any depth, without those of the statements inside it."""
     for child in ast.iter_child_nodes(statement):
         if isinstance(child, ast.expr):

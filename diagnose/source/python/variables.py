@@ -92,21 +92,18 @@ class PythonVariableFinder(VariableFinder):
     ) -> Iterator[_Declared]:
         """CuTe DSL records no inline chain, so there every call in the file counts."""
         caller = callers[0] if callers else place
-        scope = caller.tree.statement_at(caller.line) if callers else place.tree.module
+        scope = caller.tree.expressions_at(caller.line) if callers else list(ast.walk(place.tree.module))
         parameters = syntax.parameters_of(function)
         position = parameters.index(parameter) - (parameters[0].arg == "self")
-        for call in ast.walk(scope) if scope else ():
+        for call in scope:
             if isinstance(call, ast.Call) and syntax.called_name(call) == function.name:
                 argument = syntax.argument_of(call, position, parameter.arg)
                 yield from self._declared(argument, caller, callers[1:], steps - 1)
 
 
 def _uses(place: _Place, use: Use) -> list[ast.expr]:
-    """Return the expressions of a statement that may be such a use of an array, reads before writes."""
-    statement = place.tree.statement_at(place.line)
-    if statement is None or isinstance(statement, Definition):
-        return []
-    expressions = sorted(syntax.expressions_in(statement), key=lambda node: (node.lineno, node.col_offset))
+    """Return the expressions of a line that may be such a use of an array, reads before writes."""
+    expressions = place.tree.expressions_at(place.line)
     if use == "indexed":
         return [node for node in expressions if isinstance(node, ast.Subscript) and not _is_constant(node.slice)]
     names = [node for node in expressions if isinstance(node, ast.Name)]
