@@ -60,5 +60,19 @@ def bounded(m: wp.array(dtype=wp.mat44), out: wp.array(dtype=wp.mat44), n: int):
     out[t] = acc
 
 
+@wp.kernel(enable_backward=False, cuda_max_registers=32)
+def capped(m: wp.array[wp.mat44], out: wp.array[wp.mat44], n: int):
+    t = wp.tid()
+    out[t] = m[t] * m[n] * wp.inverse(m[t + 1])  # cause: register-cap
+
+
+@wp.kernel(enable_backward=False)
+def fixed(x: wp.array[int], out: wp.array[int], n: int):
+    seen = wp.zeros(shape=(24,), dtype=wp.int32)
+    for p in range(n):
+        seen[x[p]] += p  # cause: dynamic-index seen
+    out[0] = seen[3]
+
+
 if __name__ == "__main__":
     wp.compile_aot_module(__name__, arch=90, use_ptx=False)

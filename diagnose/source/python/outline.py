@@ -8,7 +8,7 @@ from diagnose.analysis.code import AnalysedCode
 from diagnose.model.evidence import Limiter
 from diagnose.source.files import SourceFile, Span
 from diagnose.source.language import Outline
-from diagnose.source.python import syntax
+from diagnose.source.python import syntax, variables
 from diagnose.source.python.reach import Reach
 from diagnose.source.python.syntax import Definition
 
@@ -19,8 +19,6 @@ _KEYWORDS: dict[Limiter, tuple[str, ...]] = {
     "-maxrregcount": _CAPS,
 }
 _WORKER_REGISTERS = "worker_num_regs"
-# CuTe DSL writes a tensor through a call. The value is the place of that tensor among the arguments.
-_DESTINATIONS = {"cutlass.cute.gemm": 1, "cutlass.cute.copy": 2, "cutlass.cute.autovec_copy": 1}
 _UNROLLED = ("range_constexpr", "static_range")
 
 
@@ -76,20 +74,28 @@ class PythonOutline(Outline):
         statement = self._only_statement(line)
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
             return _spelled(self._written_by(statement.value))
-        return _spelled(syntax.target_of(statement)) if statement else None
+        target = syntax.target_of(statement) if statement else None
+        return _spelled(self._if_own(target) if isinstance(target, ast.Subscript) else target)
+
+    def _written_by(self, call: ast.Call) -> ast.expr | None:
+        """CuTe DSL writes a tensor through a call."""
+        match self._tree.dotted_name(call), call:
+            case "cutlass.cute.gemm", _:
+                return syntax.argument_of(call, 1, "d")
+            case "cutlass.cute.copy", _:
+                return self._if_own(syntax.argument_of(call, 2, "dst"))
+            case "cutlass.cute.autovec_copy", _:
+                return self._if_own(syntax.argument_of(call, 1, "dst"))
+            case _, ast.Call(func=ast.Attribute(value=tensor, attr="store" | "fill")):
+                return self._if_own(tensor)
+        return None
+
+    def _if_own(self, written: ast.expr | None) -> ast.expr | None:
+        return written if written and variables.is_own_array(self._tree, written) else None
 
     def _only_statement(self, line: int) -> ast.stmt | None:
         statements = self._tree.statements_at(line)
         return statements[0] if len(statements) == 1 else None
-
-    def _written_by(self, call: ast.Call) -> ast.expr | None:
-        name = self._tree.dotted_name(call)
-        if name in _DESTINATIONS:
-            return syntax.argument_of(call, _DESTINATIONS[name], "dst")
-        # A tensor's own `store` takes just the value; `tl.store` and a descriptor's take a place too.
-        if isinstance(call.func, ast.Attribute) and call.func.attr in ("store", "fill") and len(call.args) == 1:
-            return call.func.value if not call.keywords else None
-        return None
 
     def definition_of(self, name: str, near: int) -> Span | None:
         found = self._tree.functions.get(name, [])

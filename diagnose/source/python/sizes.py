@@ -26,7 +26,6 @@ _ARRAYS = {
     "local.array": "shape",
     "make_rmem_tensor": "layout_or_shape",
     "make_fragment": "layout_or_shape",
-    "warp.zeros": "shape",
     "vector": "length",
     "vec": "length",
     "matrix": "shape",
@@ -48,7 +47,8 @@ class Sizes:
     def makes_array(self, value: ast.expr | None) -> bool:
         if not isinstance(value, ast.Call):
             return False
-        return bool(self._shape_keyword(value)) or syntax.called_name(value) in _UNSIZED_ARRAYS
+        is_warps = self._tree.dotted_name(value) == "warp.zeros"  # which has a header of its own size
+        return is_warps or bool(self._shape_keyword(value)) or syntax.called_name(value) in _UNSIZED_ARRAYS
 
     def of_value(self, value: ast.expr | None, depth: int = _DEEPEST) -> int | None:
         match self._meaning(value, depth):

@@ -38,7 +38,7 @@ class PythonVariableFinder(VariableFinder):
             found = [
                 self._variable(declared, place, expression)
                 for expression in _uses(place, use)
-                for declared in self._declared(expression, place, chain[depth + 1 :], _MOST_STEPS)
+                for declared in _declared(expression, place, chain[depth + 1 :], _MOST_STEPS)
             ]
             if found:
                 return _each_once(found)
@@ -64,41 +64,48 @@ class PythonVariableFinder(VariableFinder):
             is_parameter=isinstance(name, ast.arg),
         )
 
-    def _declared(self, used: ast.expr | None, place: _Place, callers: list[_Place], steps: int) -> list[_Declared]:
-        """Follow a name back to the arrays that it can stand for."""
-        name = syntax.root_of(used)
-        function = place.tree.function_at(name.lineno) if name else None
-        if name is None or function is None or not steps:
-            return []
-        sizes = Sizes(place.tree)
-        parameter = syntax.parameter_of(function, name.id)
-        if parameter and (size := sizes.of_value(name)):  # Warp passes a vector by value
-            return [_Declared(place.recorded, place.tree, parameter, size)]
-        if parameter:
-            return list(self._arguments(function, parameter, place, callers, steps))
-        found = []
-        for assignment in _reaching(place.tree, name):
-            target = syntax.target_of(assignment)
-            size = sizes.of_value(assignment.value)
-            if isinstance(target, ast.Name) and (size or sizes.makes_array(assignment.value)):
-                found.append(_Declared(place.recorded, place.tree, target, size))
-            else:
-                for viewed in _viewed_by(assignment.value):
-                    found += self._declared(viewed, place, callers, steps - 1)
-        return found
 
-    def _arguments(
-        self, function: Definition, parameter: ast.arg, place: _Place, callers: list[_Place], steps: int
-    ) -> Iterator[_Declared]:
-        """CuTe DSL records no inline chain, so there every call in the file counts."""
-        caller = callers[0] if callers else place
-        scope = caller.tree.expressions_at(caller.line) if callers else list(ast.walk(place.tree.module))
-        parameters = syntax.parameters_of(function)
-        position = parameters.index(parameter) - (parameters[0].arg == "self")
-        for call in scope:
-            if isinstance(call, ast.Call) and syntax.called_name(call) == function.name:
-                argument = syntax.argument_of(call, position, parameter.arg)
-                yield from self._declared(argument, caller, callers[1:], steps - 1)
+def is_own_array(tree: Syntax, expression: ast.expr) -> bool:
+    """Say whether an expression is part of an array of the thread's own, not of global or shared memory."""
+    return bool(_declared(expression, _Place("", tree, expression.lineno), [], _MOST_STEPS))
+
+
+def _declared(used: ast.expr | None, place: _Place, callers: list[_Place], steps: int) -> list[_Declared]:
+    """Follow a name back to the arrays that it can stand for."""
+    name = syntax.root_of(used)
+    function = place.tree.function_at(name.lineno) if name else None
+    if name is None or function is None or not steps:
+        return []
+    sizes = Sizes(place.tree)
+    parameter = syntax.parameter_of(function, name.id)
+    if parameter and (size := sizes.of_value(name)):  # Warp passes a vector by value
+        return [_Declared(place.recorded, place.tree, parameter, size)]
+    if parameter:
+        return list(_arguments(function, parameter, place, callers, steps))
+    found = []
+    for assignment in _reaching(place.tree, name):
+        target = syntax.target_of(assignment)
+        size = sizes.of_value(assignment.value)
+        if isinstance(target, ast.Name) and (size or sizes.makes_array(assignment.value)):
+            found.append(_Declared(place.recorded, place.tree, target, size))
+        else:
+            for viewed in _viewed_by(assignment.value):
+                found += _declared(viewed, place, callers, steps - 1)
+    return found
+
+
+def _arguments(
+    function: Definition, parameter: ast.arg, place: _Place, callers: list[_Place], steps: int
+) -> Iterator[_Declared]:
+    """CuTe DSL records no inline chain, so there every call in the file counts."""
+    caller = callers[0] if callers else place
+    scope = caller.tree.expressions_at(caller.line) if callers else list(ast.walk(place.tree.module))
+    parameters = syntax.parameters_of(function)
+    position = parameters.index(parameter) - (parameters[0].arg == "self")
+    for call in scope:
+        if isinstance(call, ast.Call) and syntax.called_name(call) == function.name:
+            argument = syntax.argument_of(call, position, parameter.arg)
+            yield from _declared(argument, caller, callers[1:], steps - 1)
 
 
 def _uses(place: _Place, use: Use) -> list[ast.expr]:
