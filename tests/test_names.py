@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import CASES, KERNELS, built_here, cubin, listing, needs_gcc, tool, why_local
+from support import CASES, KERNELS, built_here, cubin, listing, needs_gcc, sample, tool, why_local
 
 import diagnose
 from diagnose.toolchain import compilers
@@ -118,6 +118,11 @@ def test_the_depot_is_found_above_outgoing_arguments():
     findings = diagnose.diagnose(built_here(source, "k.cubin", "-rdc=true")).findings
     ranges = {f.reason: (f.frame_ranges[0].start, f.bytes) for f in findings}
     assert ranges == {"stack-arguments": (0, 32), "dynamic-index": (32, 1480)}
+
+
+def test_the_temporary_behind_a_struct_argument_is_part_of_its_finding():
+    findings = diagnose.diagnose(sample("stack_arguments", "-rdc=true"), kernel="stack_arguments").findings
+    assert [(finding.reason, finding.bytes) for finding in findings] == [("stack-arguments", 1024)]
 
 
 def test_every_site_is_listed_and_shown():

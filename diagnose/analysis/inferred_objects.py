@@ -142,8 +142,8 @@ def may_be_one(code: AnalysedCode, low: FrameObject, high: FrameObject) -> bool:
         return False
     if low.escapes or any(access.is_chosen for access in low.accesses):
         return False
-    if objects.outgoing_call(code, low) is not None:  # then comes the temporary that the argument is copied from
-        return not (high.indexed or high.escapes or all(access.direct for access in high.accesses))
+    if objects.outgoing_call(code, low) is not None:
+        return False
     if not low.indexed:
         return True
     lines = {code.position(access.at) for access in low.indexed}

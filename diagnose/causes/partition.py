@@ -1,7 +1,11 @@
 """The objects of a frame, each with the reason that keeps it in memory."""
 
+from collections import defaultdict
+from dataclasses import replace
+
 from diagnose.analysis import inferred_objects
-from diagnose.analysis.objects import FrameObject
+from diagnose.analysis.code import AnalysedCode
+from diagnose.analysis.objects import FrameObject, outgoing_call
 from diagnose.analysis.stack_use import StackUse
 from diagnose.causes import abi, arrays, calls
 from diagnose.causes.verdict import Verdict
@@ -14,11 +18,14 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
     """The toolchain's own buffers are set apart first. Of the rest, what the code cannot tell apart is one range."""
     found = []
     others: list[FrameObject] = []
+    temporaries: dict[FrameObject, list[FrameObject]] = defaultdict(list)
     for item in objects:
         if not item.accesses and not item.escapes:
             found.append(Verdict(UNUSED_FRAME, [], item.owner.start, item=item))
         elif buffer := abi.object_verdict(stack, item):
             found.append(buffer)
+        elif arguments := _arguments_copied_from(stack.code, item, others):
+            temporaries[arguments].append(item)
         elif others and inferred_objects.may_be_one(stack.code, others[-1], item):
             others[-1].absorb(item)
         else:
@@ -27,5 +34,16 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
     for item in others:
         variables = names.get(item, [])
         verdict = calls.object_verdict(stack, source, item, variables)
-        found.append(verdict or arrays.verdict(stack, source, item, variables))
+        verdict = verdict or arrays.verdict(stack, source, item, variables)
+        for temporary in temporaries[item]:
+            item.absorb(temporary)
+        found.append(replace(verdict, accesses=item.accesses))
     return found
+
+
+def _arguments_copied_from(code: AnalysedCode, item: FrameObject, below: list[FrameObject]) -> FrameObject | None:
+    """A struct that is passed by value is first copied to a temporary, and read from there by a generic address."""
+    is_pinned = item.escapes or any(access.is_indexed or access.is_chosen for access in item.accesses)
+    if is_pinned or all(access.direct for access in item.accesses):
+        return None
+    return next((low for low in below if low.frame is item.frame and outgoing_call(code, low) is not None), None)
