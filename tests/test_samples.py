@@ -65,7 +65,7 @@ def test_the_demo_reads_as_documented():
     text = why_local(SAMPLES / "three_causes.cu").stdout
     assert re.findall(r"^\w+\[[\w-]+\]", text, re.M) == ["spill[launch-bounds]", "array[dynamic-index]", "abi[printf]"]
     assert "indexed in `gain_for` (line 4) by a value loaded from global memory" in text
-    assert "----- 64 B, frame 0x00..0x40" in text
+    assert "----- float[16], 64 B, frame 0x00..0x40" in text
     assert "ignore this" in text
     assert "\x1b" not in text
     assert "STL" not in text

@@ -23,7 +23,7 @@ def diagnosed(code: AnalysedCode, sources: Sources, trials: SuspectTrials | None
 
     verdicts = classify.verdicts(stack, source)
     verdicts = [other_reasons.added(stack, source, verdict) for verdict in verdicts]
-    if trials and code.context.ptx:
+    if trials and code.context.ptx and source.has_lines:  # PTX from a fatbin would slow down whole libraries
         verdicts = [trials.tried(verdict, code.facts, code.context.ptx) for verdict in verdicts]
     findings = [blame.finding(stack, source, verdict) for verdict in verdicts]
     findings = [own_language.applied(finding, source.language) for finding in findings]
