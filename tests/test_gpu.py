@@ -1,11 +1,12 @@
 """The adapters and the profiler that need a GPU. All skip without one."""
 
+import json
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import ROOT, SAMPLES, as_json, refusal, sample
+from support import ROOT, SAMPLES, as_json, refusal, sample, why_local
 
 import diagnose
 
@@ -54,6 +55,22 @@ def test_a_launched_triton_kernel():
     assert compiled.n_spills > 0
     for report in (diagnose.diagnose(wave), diagnose.diagnose(compiled)):
         assert ([finding.reason for finding in report.findings], report.spill_bytes) == (["math-slow-path"], 0)
+
+
+def test_run_sees_what_torch_compile_and_cupy_build():
+    pytest.importorskip("torch")
+    pytest.importorskip("cupy")
+    program = (
+        "import cupy, torch\n"
+        "torch.compile(lambda x: x.sin() + 1)(torch.rand(1 << 20, device='cuda', dtype=torch.float64))\n"
+        f"cupy.RawKernel({SOURCE!r}, 'dynamic_index').compile()\n"
+    )
+    report = json.loads(why_local("run", "--format", "json", "--", sys.executable, "-c", program).stdout)
+    findings = [found for module in report["modules"] for f in module["functions"] for found in f["findings"]]
+    assert {("inductor", "math-slow-path"), ("cuda", "dynamic-index")} <= {
+        (f["language"], f["reason"]) for f in findings
+    }
+    assert all(finding["location"]["text"] for finding in findings)
 
 
 @pytest.mark.skipif(not shutil.which("ncu"), reason="needs Nsight Compute")

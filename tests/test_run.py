@@ -97,6 +97,11 @@ def test_each_configuration_is_a_row(has_constants):
     assert not re.search(r"[A-Z2-7]{52}", text)
 
 
+def test_the_warps_shown_are_those_asked_for_not_those_that_specialisation_added():
+    (function,) = as_json(kernels("gluon"), "--kernel", "specialised")["modules"][0]["functions"]
+    assert (function["configuration"]["num_warps"], function["max_threads"]) == ("4", 256)
+
+
 def test_the_table_keeps_spills_apart_from_other_local_memory():
     path = edited("triton", ("    build_smooth()", '    build(rope, ["*fp32", "*fp64", "*fp32"], {"BLOCK": 256})'))
     rows = run(path, "--kernel", "rope").stdout.splitlines()[2:4]

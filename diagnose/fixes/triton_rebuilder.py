@@ -48,7 +48,7 @@ class TritonRebuilder(Rebuilder):
         return self.assemble(Variant(""))
 
     def assemble(self, variant: Variant) -> Assembled:
-        options = {**self._build.metadata, **variant.triton_options}
+        options = {**self._build.options, **variant.triton_options}
         capability = architectures.number(self.arch)
         ttir = self._build.stage("ttir")
         built = triton_compile.compile_ir(ttir, capability, options, self._python, self._deadline.left())

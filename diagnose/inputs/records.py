@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,8 +21,15 @@ class TritonBuild(NamedTuple):
     constants: Mapping[str, str] | None  # the `constexpr` arguments, of which Triton's cache has no record
 
     @property
+    def options(self) -> dict[str, Any]:
+        """Those that the user gave. The metadata's `num_warps` also counts the warps that specialisation added."""
+        asked = re.search(r'"ttg\.num-warps" = (\d{1,2}) ', self.stage("ttgir"))
+        return {**self.metadata, "num_warps": int(asked[1])} if asked else dict(self.metadata)
+
+    @property
     def settings(self) -> dict[str, str]:
-        return {name: str(self.metadata[name]) for name in _TRITON_SETTINGS if self.metadata.get(name)}
+        options = self.options
+        return {name: str(options[name]) for name in _TRITON_SETTINGS if options.get(name)}
 
 
 class Record(NamedTuple):

@@ -82,10 +82,7 @@ INDUCTOR = Terms(
     bounds_leave="the warps that torch.compile chose leave",
     assert_call="a check of an index",
     asserts="the checks of indices (`torch._inductor.config.assert_indirect_indexing = False`)",
-    less_live=(
-        'torch.compile wrote this kernel and chose its sizes; `mode="max-autotune"` times more of them, '
-        "and `torch._dynamo.graph_break()` splits a fusion"
-    ),
+    less_live='torch.compile wrote this kernel; `mode="max-autotune"` has it time more block sizes, and keep the best',
     get_line_info=TRITON.get_line_info,
 )
 

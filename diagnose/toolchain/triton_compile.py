@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from diagnose.toolchain import ptxas, tools
 
-# The metadata comes from a cache, so only options that shape code are passed on: none names a file.
+# The options come from a cache, so only those that shape code are passed on: none names a file.
 _OPTIONS = (
     "num_warps",
     "num_ctas",
@@ -40,10 +40,10 @@ class Compiled(NamedTuple):
     dynamic_shared: int
 
 
-def compile_ir(ttir: str, capability: int, metadata: Mapping[str, Any], python: str, seconds: float) -> Compiled:
-    options = {name: metadata[name] for name in _OPTIONS if name in metadata}
-    if metadata.get("ptx_options"):
-        options["ptx_options"] = " ".join(ptxas.code_options(str(metadata["ptx_options"]).split()))
+def compile_ir(ttir: str, capability: int, given: Mapping[str, Any], python: str, seconds: float) -> Compiled:
+    options = {name: given[name] for name in _OPTIONS if name in given}
+    if given.get("ptx_options"):
+        options["ptx_options"] = " ".join(ptxas.code_options(str(given["ptx_options"]).split()))
     with tempfile.TemporaryDirectory(prefix="why-local-") as folder:
         Path(folder, "kernel.ttir").write_text(ttir, encoding="utf-8")
         command = [python, "-W", "ignore", "-c", _PROGRAM, str(capability), json.dumps(options)]

@@ -17,12 +17,7 @@ _INLINE = Way(Remedy.INLINE, "drop `noinline=True` from that function", when=is_
 class Triton(PythonLanguage):
     name = "triton"
     framework_folders = ("/triton/language/", "/triton/experimental/gluon/", "/triton/tools/")
-    ways = (
-        Way(
-            Remedy.MORE_REGISTERS, "drop `warp_specialize=True`, so that all warps share the work", (WARP_ROLE_BUDGET,)
-        ),
-        _INLINE,
-    )
+    ways: tuple[Way, ...] = (_INLINE,)
 
     def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
         """Pallas can compile through Triton, so a kernel's own decorators say more than its binary."""
