@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, ROOT, SAMPLES, as_json, built_here, needs_gcc, sample, tool, why_local
+from support import COMMAND, ROOT, SAMPLES, as_json, as_written, built_here, needs_gcc, sample, tool, why_local
 
 import diagnose
 from diagnose.cache import store, witness
@@ -149,6 +149,17 @@ def test_a_source_is_compiled_again_only_when_its_code_changes(started):
     count, finding = compilations()
     assert count
     assert finding.bytes == 192
+
+
+@needs_gcc
+def test_trials_are_not_compiled_again(started):
+    source = Path("k.cu")
+    source.write_text(as_written(SAMPLES / "loop_not_unrolled.cu"))
+    first = diagnose.diagnose(source, verify=True)
+    assert any(fix.verified and fix.patch for fix in first.findings[0].fixes)
+    started.clear()
+    assert diagnose.diagnose(source, verify=True) == first
+    assert not [words for words in started if words[0] == "nvcc" and "-E" not in words]
 
 
 @needs_gcc

@@ -14,7 +14,7 @@ _TOOL_SETTING = re.compile(r"(NVCC|NVDISASM|NVVM|PTXAS|CICC|CUDAFE|OCG|GCC)_\w+|
 
 
 def of(*parts: object) -> str:
-    """A part is bytes, or else a value whose `repr` tells all of it. One must stem from `installation`."""
+    """A part is bytes, or else a value whose `repr` tells all of it. An entry's key must cover `installation`."""
     digest = hashlib.sha256()
     for part in parts:
         data = part if isinstance(part, bytes | memoryview) else ascii(part).encode()

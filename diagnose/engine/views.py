@@ -2,17 +2,18 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from diagnose.analysis import loading, pressure
 from diagnose.analysis.code import AnalysedCode
-from diagnose.analysis.loading import Loaded
+from diagnose.binary import decoding
 from diagnose.binary.cubin import Cubin
-from diagnose.binary.decoding import Decoding, Wanted
+from diagnose.binary.decoding import Wanted
 from diagnose.engine.module_code import ModuleCode
 from diagnose.engine.pipeline import Run
+from diagnose.inputs.unit import mapped
 from diagnose.model.errors import InputError
 from diagnose.model.finding import Finding
 from diagnose.model.report import Function, Module
@@ -47,11 +48,10 @@ def of(run: Run, functions: Sequence[tuple[Module, Function]]) -> Iterator[Funct
     for module, function in functions:
         by_code[run.code_of(module)].append((module, function))
 
-    def analyse(held: ModuleCode) -> list[AnalysedCode]:
-        return analysed(held, [function.symbol for _, function in by_code[held]])
-
-    jobs = max((held.options.jobs for held in by_code), default=1)
-    for held, codes in zip(by_code, parallel.each(analyse, by_code, jobs), strict=True):
+    symbols = {held: [function.symbol for _, function in pairs] for held, pairs in by_code.items()}
+    _load(symbols)
+    for held in by_code:
+        codes = analysed(held, symbols[held])
         sources = sources_of(held)
         maps = [SourceMap(code, sources) for code in codes]  # any of them may find a file stale
         for (module, function), code, source in zip(by_code[held], codes, maps, strict=True):
@@ -66,21 +66,38 @@ def sources_of(held: ModuleCode) -> Sources:
 
 
 def analysed(held: ModuleCode, symbols: Sequence[str]) -> list[AnalysedCode]:
-    if missing := set(symbols) - held.loaded.keys():
-        held.loaded |= {loaded.facts.symbol: loaded for loaded in _load(held, missing)}
+    _load({held: symbols})
     for symbol in set(symbols) - held.analysed.keys():
         held.analysed[symbol] = AnalysedCode(*held.loaded[symbol])
     return [held.analysed[symbol] for symbol in symbols]
 
 
-def _load(held: ModuleCode, symbols: set[str]) -> list[Loaded]:
+def _load(symbols: Mapping[ModuleCode, Sequence[str]]) -> None:
+    """Parse what is not at hand yet, with one start of nvdisasm for all the cubins that can share it."""
+    missing = {held: absent for held, some in symbols.items() if (absent := set(some) - held.loaded.keys())}
+    if not missing:
+        return
+    options = next(iter(missing)).options
+
+    def load(together: dict[ModuleCode, Wanted]) -> None:
+        loader = loading.Loader(decoding.Decoding(list(together.values()), options))
+        for held, wanted in together.items():
+            held.loaded |= {loaded.facts.symbol: loaded for loaded in loader.functions(wanted)}
+
+    with tempfile.TemporaryDirectory(prefix="why-local-") as folder:
+        groups: dict[object, dict[ModuleCode, Wanted]] = defaultdict(dict)
+        for number, (held, absent) in enumerate(missing.items()):
+            wanted = _wanted(held, absent, Path(folder, f"{number}.cubin"))
+            comes_alone = decoding.needs_listing(wanted.cubin, wanted.functions)
+            groups[held if comes_alone else wanted.cubin.arch][held] = wanted
+        parallel.each(load, groups.values(), options.jobs)
+
+
+def _wanted(held: ModuleCode, symbols: set[str], path: Path) -> Wanted:
     data = held.unit.load()
     if isinstance(data, str):
         raise InputError(f"the listing holds no instructions of {min(symbols)}")
-    cubin = Cubin(data)
-    wanted = [facts for facts in cubin.functions if facts.symbol in symbols]
-    with tempfile.TemporaryDirectory(prefix="why-local-") as folder:
-        path = Path(folder, "code.cubin")
-        path.write_bytes(data)
-        request = Wanted(cubin, path, wanted)
-        return list(loading.Loader(Decoding([request], held.options)).functions(request))
+    path.write_bytes(data)
+    with path.open("rb") as file:
+        cubin = Cubin(mapped(file))
+    return Wanted(cubin, path, [facts for facts in cubin.functions if facts.symbol in symbols])

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from diagnose.toolchain.build import Build
+from diagnose.cache import keys
+from diagnose.toolchain.build import Build, Mirror
 
 _PATH_FLAG = re.compile(r"(-I|--?(?:isystem|include|include-path|system-include|pre-include)=|)(/.*)")
 
@@ -37,4 +38,5 @@ def mirrored(build: Build, routes: Iterable[Path], edited: dict[Path, bytes], mi
 
     source = moved(build.source.parent.resolve()) / build.source.name
     flags = tuple(map(flag_in_mirror, build.flags))
-    return build._replace(cache=False, source=source, directory=moved(build.directory.resolve()), flags=flags)
+    made = Mirror(os.fsencode(mirror.name), keys.of(sorted(edited.items())))
+    return build._replace(source=source, directory=moved(build.directory.resolve()), flags=flags, mirror=made)

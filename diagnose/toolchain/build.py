@@ -6,6 +6,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 
+class Mirror(NamedTuple):
+    """The scratch folder in which an edited copy is built. To the cache, two with the same edits are the same."""
+
+    name: bytes
+    edits: str  # a digest
+
+    @property
+    def _stand_in(self) -> bytes:
+        return b"why-local-mirror".ljust(len(self.name), b"=")[: len(self.name)]  # so offsets in a cubin still hold
+
+    def hidden_in(self, data: bytes) -> bytes:
+        return data.replace(self.name, self._stand_in)
+
+    def restored_in(self, data: bytes) -> bytes:
+        return data.replace(self._stand_in, self.name)
+
+
 class Build(NamedTuple):
     source: Path
     directory: Path
@@ -15,6 +32,7 @@ class Build(NamedTuple):
     clang: str = ""
     virtual_arch: str = ""
     cache: bool = False  # reuse the output for as long as the preprocessed text stays the same
+    mirror: Mirror = Mirror(b"", "")
 
     @property
     def system_folders(self) -> list[Path]:

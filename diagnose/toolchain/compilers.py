@@ -57,12 +57,12 @@ def _reused_or_compiled(build: Build, kind: Output, folder: Path, seconds: float
     """An entry is the digest of the text that was last compiled this way, and then what came of it."""
     started = time.time()
     compilers = tools.identity("nvcc", build.clang or build.nvcc), tools.identity("ptxas")
-    key = keys.of(keys.installation(), compilers, build, kind)
+    key = keys.of(keys.installation(), compilers, build.mirror.hidden_in(ascii(build).encode()), kind)
     if entry := store.load(key):
         text = _preprocessed(build, folder, seconds)
         if entry.startswith(text.digest):
             _note_files(text, started)
-            return entry.removeprefix(text.digest)
+            return build.mirror.restored_in(entry.removeprefix(text.digest))
     # nvcc can leave us the text that it compiled, so a first run is no slower for the cache.
     keeping = build if build.clang else build._replace(flags=(*build.flags, "--keep", f"--keep-dir={folder}"))
     output = _compiled(keeping, kind, folder, seconds)
@@ -72,7 +72,7 @@ def _reused_or_compiled(build: Build, kind: Output, folder: Path, seconds: float
     else:
         text = _preprocessed(build, folder, seconds)
     if _note_files(text, started):
-        store.save(key, text.digest + output)
+        store.save(key, text.digest + build.mirror.hidden_in(output))
         store.trim({key})
     return output
 

@@ -21,7 +21,8 @@ def summary(build: Build, text: bytes, scratch: Path) -> Preprocessed:
     """`scratch` is the compiler's own folder, which has a new name each time."""
     paths = [marked_path(build, name) for name in dict.fromkeys(_LINE_MARKER.findall(b"\n" + text))]
     files = [path for path in paths if not path.is_relative_to(scratch) and path.is_file()]  # not `<built-in>`
-    return Preprocessed(hashlib.sha256(text.replace(os.fsencode(scratch), b"")).digest(), files)
+    lasting = build.mirror.hidden_in(text.replace(os.fsencode(scratch), b""))
+    return Preprocessed(hashlib.sha256(lasting).digest(), files)
 
 
 def marked_path(build: Build, name: bytes) -> Path:
