@@ -129,7 +129,8 @@ class DebugInfo:
             plain = self._type_of(entry)
             is_volatile = plain.is_volatile or entry.tag == "DW_TAG_volatile_type"
             return DataType(_name(entry) or plain.name, plain.size, plain.members, plain.is_array, is_volatile)
-        return DataType(_name(entry), _number(entry, "byte_size") or None, tuple(self._members(entry)))
+        name = "unnamed" if _name(entry).startswith("_Z") else _name(entry)  # a closure, or a struct with no tag
+        return DataType(name, _number(entry, "byte_size") or None, tuple(self._members(entry)))
 
     def _members(self, entry: "DIE") -> Iterator[Member]:
         for child in entry.iter_children():

@@ -13,6 +13,8 @@ from typing import NamedTuple
 from diagnose.binary import ptx
 from diagnose.binary.debug_info import DebugInfo, FunctionInfo, StoredVariable
 from diagnose.binary.line_table import Position, file_name
+from diagnose.model import keys, names
+from diagnose.model.report import Function
 
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)"', re.MULTILINE)
 _LABEL = re.compile(r"^(\$L__(?:tmp|func_)\w+):", re.MULTILINE)
@@ -61,6 +63,14 @@ class DebugPtx:
                 data += number.to_bytes(int(bits) // 8, "little")
         return bytes(data)
 
+    def symbol_for(self, symbol: str) -> str:
+        """Return a function's symbol in this build. That of a `static` or anonymous one differs from build to build."""
+        return symbol if ptx.find_function([self._text], symbol) else self._by_name.get(_readable(symbol), symbol)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {_readable(symbol): symbol for symbol in ptx.function_symbols(self._text)}
+
     def function(self, symbol: str) -> DebugFunction | None:
         if symbol not in self._functions and (found := ptx.find_function([self._text], symbol)):
             info = self._debug_info.function(symbol)
@@ -88,6 +98,10 @@ class DebugPtx:
             operands = [operand.strip() for operand in _OPERAND.findall(match["operands"])]
             opcode = match["opcode"]
             yield Statement(at, opcode.partition(".")[0], opcode, operands, comparable((line, *open_calls[-1][1])))
+
+
+def _readable(symbol: str) -> str:
+    return keys.of_function(Function(symbol, names.demangle(symbol.partition("$")[0])))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -75,6 +75,10 @@ def _headings(text: str) -> dict[str, re.Match[str]]:
     return {heading[2]: heading for heading in _HEADING.finditer(text)}
 
 
+def function_symbols(text: str) -> list[str]:
+    return list(_headings(text))
+
+
 def find_function(modules: list[str], symbol: str) -> PtxFunction | None:
     for text in modules:
         heading = _headings(text).get(symbol)

@@ -1,5 +1,6 @@
 """Match the objects of optimised code to the variables of a debug build, by the lines that use them and by size."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from diagnose.source.naming import Candidate
 from diagnose.source.sightings import Sighting
 from diagnose.source.sources import Sources
 
+_RESERVED = ("__", "_M_")  # members that only a standard library itself uses
+
 
 def candidates(ptx: DebugPtx, sources: Sources, sightings: Sequence[Sighting]) -> dict[Sighting, list[Candidate]]:
     """Objects of a function that the debug build cannot speak for are left out."""
@@ -26,7 +29,7 @@ def candidates(ptx: DebugPtx, sources: Sources, sightings: Sequence[Sighting]) -
     found: dict[Sighting, list[Candidate]] = {}
     for owner, some in by_owner.items():
         wanted = [comparable(position) for one in some for position in (*one.pins, *one.others, *one.first_uses)]
-        variables = variable_uses.used_variables(ptx, owner.defined_as, wanted)
+        variables = variable_uses.used_variables(ptx, ptx.symbol_for(owner.defined_as), wanted)
         if variables is not None:
             found |= {sighting: list(_matches(ptx, sources, sighting, variables)) for sighting in some}
     return found
@@ -79,6 +82,7 @@ def _indexed_member(whole: DataType, offsets: set[int], accessed: int) -> list[M
     path = whole.path_to(min(offsets, key=lambda offset: (abs(offset - accessed), offset)))
     if path and not path[-1].type.is_array:
         path.pop()
+    path = list(itertools.takewhile(lambda member: not member.name.startswith(_RESERVED), path))
     # `std::array` and its like are nothing but their one member.
     while path and path[-1].type.size == (path[-2].type if len(path) > 1 else whole).size:
         path.pop()

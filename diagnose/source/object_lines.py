@@ -4,7 +4,7 @@ The record is that of the innermost inlined function, and a load that the optimi
 takes the line of whatever code stands before it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.roles import StackAccess
@@ -49,22 +49,23 @@ def expression(
 
     With no such guess, the code is the first one's whole line.
     """
-    for position in filter(None, guesses):
-        users = _users_part(source, position, use)
-        if found := next(_mentions(source, users, use, variables), None):
-            return found, position
-        if any(variable.is_used_on(position) for variable in variables):
-            return source.expression_at(users[0]), position
-    return source.expression_at(_users_part(source, guesses[0], use)[0]), None
+    known = [(position, _users_part(source, position, use)) for position in guesses if position]
+    for position, users in known:
+        # The optimiser can sink a choice into the function that is given its result.
+        for start in range(len(users) if use == "chosen" else 1):
+            if found := _mention(source, users[start:], use, variables):
+                return found, position
+    for position, users in known:
+        found = _mention(source, users, "chosen", variables)
+        if found or any(variable.is_used_on(position) for variable in variables):
+            return found or source.expression_at(users[0]), position
+    return source.expression_at(known[0][1][0]), None
 
 
-def _mentions(source: SourceMap, position: Position, use: Use, variables: Sequence[Variable]) -> Iterator[Location]:
-    searches: list[tuple[Position, Use]] = [(position, use), (position, "chosen")]
-    if use == "chosen":  # the optimiser can sink a choice into the function that is given its result
-        searches = [(position[start:], use) for start in range(len(position))]
+def _mention(source: SourceMap, position: Position, use: Use, variables: Sequence[Variable]) -> Location | None:
     wanted = {variable.declaration for variable in variables}
-    for where, way in searches if wanted else ():
-        yield from (found.use for found in source.finder.on(where, way) if found.declaration in wanted)
+    uses = source.finder.on(position, use) if wanted else []
+    return next((found.use for found in uses if found.declaration in wanted), None)
 
 
 def _users_part(source: SourceMap, position: Position, use: Use) -> Position:

@@ -71,3 +71,25 @@ KERNEL beside_an_unrolled_twin(const float* in, float* out) {
 #pragma unroll
     for (int k = 0; k < 24; ++k) out[i * 24 + k] = inner[k] * outer[i];  // expect: outer float[24] 96
 }
+
+KERNEL behind_two_views(const float* in, float* out, int n) {
+  float raw[330];
+  FILL(raw, 330);
+  const View<float> all{raw, 1};
+  const auto same = all;
+  out[threadIdx.x] = same[n];  // expect: raw float[330] 1320
+}
+
+template <class F> __device__ void repeat(int n, F body) {
+  for (int i = 0; i < n; ++i) body(i);
+}
+namespace {
+template <class T> __global__ void in_a_lambda(const float* in, float* out, int n) {
+  T taps[310];
+  FILL(taps, 310);
+  repeat(n, [&](int i) {
+    out[i] = taps[i];  // expect: taps float[310] 1240
+  });
+}
+}  // namespace
+void launch() { in_a_lambda<float><<<1, 1>>>(nullptr, nullptr, 0); }

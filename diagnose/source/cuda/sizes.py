@@ -33,7 +33,9 @@ class Types:
 
     def of(self, declaration: Declaration) -> DataType:
         name = " ".join(text_of(declaration.statement.child_by_field_name("type")).split())
-        if declaration.holds_pointers:
+        if name == "auto" or "{" in name:
+            name = "unnamed" if declaration.extents else ""
+        elif declaration.holds_pointers:
             name += "*"
         extents = [str(self._evaluate(text_of(extent)) or text_of(extent)) for extent in declaration.extents]
         layout = self._layout(declaration, _MOST_NESTING)

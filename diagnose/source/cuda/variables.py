@@ -152,17 +152,22 @@ class CudaVariableFinder(VariableFinder):
     def _itself_or_held(
         self, position: Position, text: CudaOutline, name: Node, declaration: Declaration, steps: int
     ) -> Iterator[Variable]:
-        """An object that is given the address of another may be a mere view of it, such as a span."""
+        """A struct that is made from another variable may be a mere view of it, as a span is."""
         kind = text.types.of(declaration)
-        held: list[Variable] = []
-        if not declaration.extents and not declaration.is_scalar:
-            for value in _values_of(declaration, syntax.enclosing_function(declaration.name)):
-                for root in _roots(value):
-                    given = text.tree.declaration_of(root)
-                    if given and root.text != name.text and _is_address(root, given):
-                        held += self._resolve(position, root, steps - 1)
-        yield from held
-        if kind.size is not None or not held:
+        sources: list[Variable] = []
+        is_view = False
+        values = _values_of(declaration, syntax.enclosing_function(declaration.name))
+        is_struct = not declaration.extents and not declaration.is_scalar
+        for root in (root for value in values for root in _roots(value) if is_struct and root.text != name.text):
+            given = text.tree.declaration_of(root)
+            if given is None or (not _is_address(root, given) and (given.is_parameter or given.is_scalar)):
+                continue
+            behind = list(self._resolve(position, root, steps // 2))
+            sources += behind
+            is_view = is_view or _is_address(root, given) or any(one.name != text_of(root) for one in behind)
+        if is_view or kind.size is None:
+            yield from sources
+        if kind.size is not None or not (is_view and sources):
             location = self._location(position, declaration.name)
             is_plain = declaration.is_scalar and not kind.is_volatile and not _is_address(name, declaration)
             yield Variable(text_of(declaration.name), location, location, kind, declaration.is_parameter, is_plain)
