@@ -4,13 +4,14 @@ import random
 from pathlib import Path
 
 import pytest
-from support import KERNELS, built_here, cubin, sample
+from support import KERNELS, as_json, built_here, cubin, sample
 
 from benchmarks.same_instructions import decodable, differences
 from diagnose.binary import machine_code
 from diagnose.binary.cubin import Cubin
 from diagnose.binary.line_table import LineTable
 from diagnose.model.errors import InputError
+from diagnose.toolchain.tools import find
 
 
 def read(path):
@@ -91,3 +92,34 @@ def test_a_damaged_line_table_is_refused_or_read():
         except InputError:
             refused += 1
     assert 0 < refused < 300
+
+
+def counting_nvdisasm(*lines):
+    Path("nvdisasm").write_text(
+        "\n".join(["#!/bin/sh", 'echo "$1" >> starts', *lines, f'exec {find("nvdisasm")} "$@"'])
+    )
+    Path("nvdisasm").chmod(0o755)
+    return "--nvdisasm", Path("nvdisasm").absolute(), "--no-cache"
+
+
+def test_cubins_of_one_architecture_share_one_start():
+    paths = sample("dynamic_index"), sample("recursion"), sample("printf"), sample("printf", arch="sm_80")
+    together = as_json(*paths, *counting_nvdisasm())["modules"]
+    assert Path("starts").read_text().split() == ["-b", "-b"]
+    assert [module["functions"] for module in together] == [as_json(path)["modules"][0]["functions"] for path in paths]
+
+
+def test_listings_stand_in_when_words_cannot_be_decoded():
+    paths = sample("dynamic_index"), sample("three_causes")
+    listed = as_json(*paths, *counting_nvdisasm('[ "$1" = -b ] && exit 1'))
+    assert Path("starts").read_text().split() == ["-b", "-c", "-c"]
+    assert listed == as_json(*paths)
+
+
+def test_a_word_that_is_no_instruction_costs_only_its_cubin():
+    built = read(sample("recursion"))
+    code = built.section(f".text.{built.functions[0].symbol}").tobytes()
+    Path("bad.cubin").write_bytes(bytes(built.data).replace(code, code[:32] + b"\xff" * 16 + code[48:]))
+    bad, good = as_json("bad.cubin", sample("dynamic_index"), status=2)["modules"]
+    assert "nvdisasm" in bad["skipped"]
+    assert (good["skipped"], len(good["functions"][0]["findings"])) == (None, 1)

@@ -14,10 +14,11 @@ from diagnose.analysis.liveness import Liveness
 from diagnose.analysis.values import constant_in, copied
 from diagnose.binary.cubin import FunctionFacts, Toolchain
 from diagnose.binary.debug_info import StoredVariable
+from diagnose.binary.line_table import Position
 from diagnose.binary.ptx import PtxFunction
 from diagnose.model import names
 from diagnose.model.evidence import CalleeKind
-from diagnose.sass.listing import Position, Section
+from diagnose.sass.listing import Section
 from diagnose.sass.registers import GENERAL
 from diagnose.toolchain import architectures
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from diagnose.analysis.code import AnalysedCode
-from diagnose.sass.listing import Position
+from diagnose.binary.line_table import Position
 
 
 def curve(code: AnalysedCode) -> list[int]:

@@ -1,13 +1,11 @@
 """From units to jobs: only the functions that use local memory go to a disassembler, and each cubin only once."""
 
-import functools
-import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from diagnose.binary import decoding
 from diagnose.binary.cubin import Cubin, FunctionFacts
-from diagnose.cache import states, witness
+from diagnose.cache import keys, witness
 from diagnose.engine import jobs
 from diagnose.engine.batches import Task
 from diagnose.engine.drafts import ModuleDraft
@@ -34,7 +32,7 @@ class Planner:
         self._scratch = scratch
         self._advance = advance
         self._by_unit: list[list[ModuleDraft]] = []  # a listing can hold several modules
-        self._parts_by_digest: dict[bytes, list[Part]] = {}
+        self._parts_by_cubin: dict[str, list[Part]] = {}
         self._accepted = frozenset(options.accepted_code)
         self._kept = 0
 
@@ -58,9 +56,8 @@ class Planner:
 
     def _for_unit(self, draft: ModuleDraft, *, is_alone: bool) -> Task | None:
         unit = draft.code.unit
-        built_at = unit.built_at
-        keys = self._results.keys_of(unit)
-        if keys and (parts := self._results.load(keys, built_at)):
+        among = self._results.keys_of(unit)
+        if among and (parts := self._results.load(among, unit.built_at)):
             if self._takes(draft, parts[0].arch):
                 self._begin(draft, parts)
             return None
@@ -71,20 +68,18 @@ class Planner:
         cubin = Cubin(data)
         if not self._takes(draft, cubin.arch):
             return None
-        draft.keys = keys
+        draft.keys = among
         selected = self._selection.among(cubin.functions)
         self._begin(draft, [self._first_part(unit, cubin, selected)])
         wanted = list(filter(self._needs_diagnosis, selected))
         if not wanted:
             return None
         if not is_alone:
-            first = self._parts_by_digest.setdefault(hashlib.sha256(cubin.data).digest(), draft.parts)
+            first = self._parts_by_cubin.setdefault(keys.of(unit.origin, cubin.data), draft.parts)
             if first is not draft.parts:
                 draft.parts = first
                 return None
-        with witness.watching(functools.partial(states.by_content, built_at=built_at)) as seen:
-            draft.parts.append(Part(seen=seen))
-            return self._for_cubin(draft, cubin, wanted, built_at)
+        return self._for_cubin(draft, cubin, wanted)
 
     def _needs_diagnosis(self, facts: FunctionFacts) -> bool:
         return facts.uses_local_memory and facts.code_hash not in self._accepted
@@ -113,18 +108,22 @@ class Planner:
         draft.code.has_line_info = parts[0].has_line_info
         self._selection.other_functions += parts[0].unselected
 
-    def _for_cubin(self, draft: ModuleDraft, cubin: Cubin, wanted: list[FunctionFacts], built_at: float | None) -> Task:
+    def _for_cubin(self, draft: ModuleDraft, cubin: Cubin, wanted: list[FunctionFacts]) -> Task:
         unit = draft.code.unit
         disassembler.program_for(cubin.arch, self._options)
         path = self._scratch / f"{len(self._by_unit)}.cubin"
         path.write_bytes(cubin.data)
+        self._kept += sum(facts.instructions for facts in wanted)
         job = Job(
-            path, wanted, self._options, unit.source, built_at, source_text=unit.record.source_text, arch=cubin.arch
-        )
-        self._kept += job.instructions
-        job = job._replace(
+            path,
+            wanted,
+            self._options,
+            main_source=unit.source,
+            built_at=unit.built_at,
             keeps_code=self._options.shows_code and self._kept <= _MOST_KEPT,
+            source_text=unit.record.source_text,
             step=1 / len(wanted),
+            arch=cubin.arch,
             needs_listing=decoding.needs_listing(cubin, wanted),
             build=unit.build,
             ptx_beside=None if cubin.has_line_info else _ptx_beside(unit, path.with_suffix(".ptx")),

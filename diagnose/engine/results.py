@@ -17,17 +17,18 @@ from diagnose.toolchain import tools
 
 # Every other option is in the key, so that one that is added later is safe.
 _IDLE_OPTIONS = frozenset({"archs", "cache", "jobs", "shows_code", "timeout", "verify_timeout"})
+_MODEL = [value for module in (evidence, finding, report, trial) for value in vars(module).values()]
 # An entry can ask for these plain records, and for nothing else.
 _RECORDS: dict[str, Any] = {
     f"@{kind.__name__}": kind
-    for kind in (Part, witness.Seen, *(v for m in (evidence, finding, report, trial) for v in vars(m).values()))
+    for kind in (Part, witness.Seen, *_MODEL)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind)
 }
 
 
 class Keys(NamedTuple):
     anywhere: str  # for a cubin without line info
-    here: str  # for one with it: paths are shown from this folder, and the build is looked for beside the binary
+    here: str  # for one with it: paths are shown from this folder
 
 
 class Results:
@@ -60,11 +61,11 @@ class Results:
             content = [data]
         else:
             return None
-        origin = (unit.arch, unit.build, unit.source, unit.record.source_text)
-        anywhere = keys.of(self._circumstances, origin, *content)
-        return Keys(anywhere, keys.of(anywhere, self._place, unit.file))
+        anywhere = keys.of(self._circumstances, unit.origin, *content)
+        return Keys(anywhere, keys.of(anywhere, self._place))
 
     def may_hold(self, unit: Unit) -> bool:
+        """Say whether there is an entry, without asking whether it still holds."""
         try:
             return any(store.load(key) for key in self.keys_of(unit) or ())
         except DiagnoseError:

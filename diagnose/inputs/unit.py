@@ -30,6 +30,11 @@ class Unit(NamedTuple):
     stored: tuple[object, ...] = ()  # all that `load` and `ptx_beside` are made from, where that is still packed
 
     @property
+    def origin(self) -> tuple[object, ...]:
+        """What a diagnosis knows of it besides its bytes."""
+        return self.build, self.source, self.record.source_text, bool(self.ptx), bool(self.ptx_beside)
+
+    @property
     def built_at(self) -> float | None:
         """When its file was written, if it has one. What is compiled here is newer than any source."""
         if self.build:

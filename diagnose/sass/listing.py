@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from lark import Token, Tree
 
-from diagnose.binary.line_table import Position as Position
-from diagnose.binary.line_table import file_name
+from diagnose.binary.line_table import Position, file_name
 from diagnose.model import names
 from diagnose.sass import effects, grammar, registers
 from diagnose.sass.life_ranges import LifeRanges

@@ -20,6 +20,7 @@ from diagnose.toolchain import architectures
 from diagnose.toolchain.disassembler import WORDS_ADDRESS
 
 _INSTRUCTION = re.compile(r"\*/ +([^;\n]*)")
+_LAST_NUMBER = re.compile(r"-?0x[0-9a-f]+(?!.*0x)")
 _NEAR_WORDS = hex(WORDS_ADDRESS)[:6]
 _REACH = 1 << 31
 
@@ -42,10 +43,7 @@ class Words:
         texts = list(map(str.rstrip, _INSTRUCTION.findall(text)))
         if len(texts) != len(words):
             raise ToolError(f"nvdisasm printed {len(texts)} of {len(words)} instructions")
-        try:
-            operations = list(map(self._decoder.decode, texts))
-        except grammar.UnreadableError as error:
-            raise ToolError(f"nvdisasm printed what the grammar does not know: {error}") from error
+        operations = list(map(self._decode, texts))
         self._operations = dict(zip(words, operations, strict=True))
         self._branches: dict[bytes, _Branch] = {}
         for index, operation in enumerate(operations):
@@ -75,12 +73,18 @@ class Words:
         for address, table in code.jump_tables.items():
             index = address // INSTRUCTION_BYTES
             labels = ",".join(targets[target].name for target in dict.fromkeys(table))
-            operations[index] = self._decoder.decode(f'{operations[index].text} (*"BRANCH_TARGETS {labels}"*)')
+            operations[index] = self._decode(f'{operations[index].text} (*"BRANCH_TARGETS {labels}"*)')
         for relocation in code.relocations:
             index = relocation.offset // INSTRUCTION_BYTES
-            operations[index] = self._decoder.decode(_relocated(operations[index].text, relocation, code, targets))
+            operations[index] = self._decode(_relocated(operations[index].text, relocation, code, targets))
         listing.add_descriptor_reads(section)
         return section
+
+    def _decode(self, text: str) -> Operation:
+        try:
+            return self._decoder.decode(text)
+        except grammar.UnreadableError:
+            raise ToolError(f"cannot read the instruction `{text[:200]}`") from None
 
 
 class _Targets(dict[int, Operand]):
@@ -99,11 +103,10 @@ class _Targets(dict[int, Operand]):
 
 
 def _relocated(text: str, relocation: Relocation, code: MachineCode, targets: _Targets) -> str:
-    """Put a symbol in place of the zero that stands for it, which is the instruction's last number."""
+    """Put a symbol in place of the number that stands for it."""
     place = relocation.symbol.name
     if relocation.addend and place == code.symbol:
         place = f"({place} + {targets[relocation.addend].name}@srel)"
     elif relocation.addend:
         place = f"({place} + {relocation.addend:#x})"
-    before, _, after = text.rpartition("0x0")
-    return f"{before}{machine_code.RELOCATION_FORMS[relocation.kind]}({place}){after}"
+    return _LAST_NUMBER.sub(lambda _: f"{machine_code.RELOCATION_FORMS[relocation.kind]}({place})", text)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.binary.debug_ptx import comparable
+from diagnose.binary.line_table import Position
 from diagnose.model import terms
 from diagnose.model.data_type import DataType
 from diagnose.model.evidence import Limiter, Location
@@ -15,7 +16,6 @@ from diagnose.model.reasons.record import Remedy
 from diagnose.model.reasons.spill import COMPILER_CHOICE, LAUNCH_BOUNDS, REGISTER_CAP, WARP_ROLE_BUDGET
 from diagnose.model.report import Function
 from diagnose.model.terms import Terms
-from diagnose.sass.listing import Position
 from diagnose.source.files import SourceFile, Span
 from diagnose.source.sources import Sources
 from diagnose.source.ways import FEWER_THREADS, Way, fits_shared_memory, is_a_call

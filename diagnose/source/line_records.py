@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.flow import Loop
-from diagnose.sass.listing import Position
+from diagnose.binary.line_table import Position
 from diagnose.source.language import Outline
 
 OutlineOf = Callable[[str], Outline | None]

@@ -3,9 +3,9 @@
 import functools
 
 from diagnose.analysis.code import AnalysedCode
+from diagnose.binary.line_table import Position
 from diagnose.model import names
 from diagnose.model.evidence import Limiter, Location
-from diagnose.sass.listing import Position
 from diagnose.source import languages, line_records, staleness
 from diagnose.source.language import Outline, SourceLoop, VariableFinder
 from diagnose.source.sources import Sources, is_toolkit_header

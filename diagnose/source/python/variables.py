@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from diagnose.binary.line_table import Position
 from diagnose.model.data_type import DataType
-from diagnose.sass.listing import Position
 from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.python import syntax
 from diagnose.source.python.sizes import Sizes

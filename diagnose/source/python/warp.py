@@ -1,11 +1,11 @@
 """NVIDIA Warp."""
 
 from diagnose.analysis.code import AnalysedCode
+from diagnose.binary.line_table import Position
 from diagnose.model.finding import Finding
 from diagnose.model.reasons.array import LOOP_NOT_UNROLLED
 from diagnose.model.reasons.record import Remedy
 from diagnose.model.report import Function
-from diagnose.sass.listing import Position
 from diagnose.source.cuda.variables import CudaVariableFinder
 from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.python.language import SELECT_ODDS, PythonLanguage, is_small_array, is_users_array
