@@ -13,6 +13,7 @@ import pytest
 from support import COMMAND, ROOT, SAMPLES, as_json, as_written, built_here, needs_gcc, sample, tool, why_local
 
 import diagnose
+from diagnose.binary.cubin import Cubin
 from diagnose.cache import store, witness
 from diagnose.cli import main
 from diagnose.toolchain import tools
@@ -82,6 +83,13 @@ def test_a_repeated_run_starts_no_tool_and_gives_an_equal_report(started):
     assert len(first.findings) > 7
     assert again == first
     assert again.functions[0].live_register_graph()
+
+
+def test_ptx_has_an_entry_for_each_architecture():
+    Path("k.ptx").write_text(Cubin(sample("dynamic_index", arch="sm_80").read_bytes()).embedded_ptx()[0])
+    for arch in ("sm_80", "sm_120"):
+        assert diagnose.diagnose("k.ptx", arch=arch) == diagnose.diagnose("k.ptx", arch=arch, cache=False)
+    assert len(entries()) == 2
 
 
 def test_a_repeated_run_loads_none_of_the_analysis():

@@ -61,7 +61,7 @@ class Results:
             content = [data]
         else:
             return None
-        anywhere = keys.of(self._circumstances, unit.origin, *content)
+        anywhere = keys.of(self._circumstances, unit.arch, unit.origin, *content)
         return Keys(anywhere, keys.of(anywhere, self._place))
 
     def may_hold(self, unit: Unit) -> bool:
