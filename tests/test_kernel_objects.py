@@ -1,6 +1,7 @@
 """The objects and strings of each framework, as the Python API takes them."""
 
 import importlib
+import linecache
 import sys
 import types
 from pathlib import Path
@@ -101,6 +102,16 @@ def test_a_triton_autotuner_gives_a_table_and_trials(imported, monkeypatch):
     assert str(report).startswith("smooth (sm_90a): 2 configurations")
     assert (report.findings[0].fixes[0].summary, report.findings[0].fixes[0].verified) == ("use `num_warps=8`", True)
     assert sorted(Path("cache").iterdir()) == before
+
+
+def test_a_notebooks_kernel_is_read_from_its_cell(imported, monkeypatch):
+    imported("triton")
+    name, text = "/gone/ipykernel_1/2.py", (PROGRAMS / "triton_kernels.py").read_text()
+    monkeypatch.setitem(linecache.cache, name, (len(text), None, text.splitlines(keepends=True), name))
+    cell = {"__name__": "cell"}
+    exec(compile(text, name, "exec"), cell)
+    (finding,) = diagnose.diagnose(cell["build_smooth"]()).findings
+    assert (finding.variable, finding.location.file) == ("state", "<source>")
 
 
 def test_a_compiled_cute_function(imported):

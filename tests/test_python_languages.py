@@ -215,10 +215,10 @@ def test_warps_own_array_is_said_to_be_out_of_reach():
     assert ["Warp's own" in fix.summary for fix in finding.fixes] == [True]
 
 
-@pytest.mark.parametrize("language", ["triton", "cute"])
-def test_a_kernel_of_an_installed_package_is_read_like_the_users(language):
-    Path("site-packages/attention").mkdir(parents=True)
-    run(edited(language).rename("site-packages/attention/kernels.py"), "--keep", "kept")
+@pytest.mark.parametrize(("language", "folder"), [("triton", "site-packages/attention"), ("cute", "cutlass/cute")])
+def test_a_kernel_in_a_librarys_folder_is_read_like_the_users(language, folder):
+    Path(folder).mkdir(parents=True)
+    run(edited(language).rename(f"{folder}/kernels.py"), "--keep", "kept")
     report = diagnose.diagnose("kept/kernels")
     assert set(planted(language)) <= {(f.reason, f.variable, f.location.line) for f in report.findings}
 

@@ -97,6 +97,15 @@ def test_each_configuration_is_a_row(has_constants):
     assert not re.search(r"[A-Z2-7]{52}", text)
 
 
+def test_a_long_table_keeps_its_spilling_rows():
+    for entry in (path.parent for path in kernels("triton").glob("triton/*/matmul.cubin")):
+        for copy in range(30):
+            shutil.copytree(entry, f"cache/{copy:02}{entry.name}", ignore=shutil.ignore_patterns("*.llir", "*.ptx"))
+    text = why_local("cache").stdout
+    assert (len(re.findall(r"255 +632 B", text)), "and 12 more" in text, "cache key" in text) == (30, True, True)
+    assert "and 12 more" not in why_local("cache", "--top", "0").stdout
+
+
 def test_the_warps_shown_are_those_asked_for_not_those_that_specialisation_added():
     (function,) = as_json(kernels("gluon"), "--kernel", "specialised")["modules"][0]["functions"]
     assert (function["configuration"]["num_warps"], function["max_threads"]) == ("4", 256)

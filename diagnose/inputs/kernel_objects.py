@@ -1,5 +1,6 @@
 """Get the code out of a kernel object of a Python framework, without importing any of them."""
 
+import linecache
 import os
 import re
 import sys
@@ -58,7 +59,14 @@ def _triton(kernel: Any, _: tuple[str, ...]) -> Iterator[Compiled]:
         stages = {name: text for name, text in compiled.asm.items() if isinstance(text, str)}
         constants = capture_hooks.triton_constants(compiled.src)
         build = TritonBuild(compiled.metadata._asdict(), _Stages(stages), constants)
-        yield Compiled(compiled.asm["cubin"], records.of_triton(build))
+        function = getattr(getattr(compiled.src, "fn", None), "fn", None)  # a kernel can also be compiled from IR
+        yield Compiled(compiled.asm["cubin"], records.of_triton(build)._replace(source_text=_cell_of(function)))
+
+
+def _cell_of(function: Any) -> str:
+    """A notebook's cell has a file name, but only `linecache` has its text."""
+    name = function.__code__.co_filename if function else ""
+    return "" if os.path.exists(name) else "".join(linecache.getlines(name))
 
 
 @dataclass(frozen=True)
@@ -93,7 +101,7 @@ def _cutile(kernel: Any, _: tuple[str, ...]) -> Iterator[Compiled]:
 def _numba(kernel: Any, _: tuple[str, ...]) -> Iterator[Compiled]:
     for compiled in kernel.overloads.values() if hasattr(kernel, "overloads") else [kernel]:
         cubin = compiled.library.get_cubin()
-        yield Compiled(bytes(getattr(cubin, "code", cubin)))
+        yield Compiled(bytes(getattr(cubin, "code", cubin)), Record(source_text=_cell_of(kernel.py_func)))
 
 
 def _cute(kernel: Any, _: tuple[str, ...]) -> Iterator[Compiled]:

@@ -13,9 +13,7 @@ _MOST_CLEAN_LINES = 20
 def render(report: Report, *, verbose: bool = False, top: int | None = None) -> Page:
     page = Page()
     shown = groups.builds(report)
-    tables = autotuning.tables(report)
-    for table in tables:
-        autotuning.write(page, table)
+    tables = autotuning.write_worst(page, autotuning.tables(report), DEFAULT_TOP if top is None else top)
     page.gap()
     if len(shown) > _MOST_IN_FULL or (top and len(report.findings) > top):
         _ranked(page, report, verbose, DEFAULT_TOP if top is None else top)

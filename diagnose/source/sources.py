@@ -63,7 +63,7 @@ class Sources:
     def take_text_for(self, recorded: str) -> None:
         """Code that was compiled from a string names a file that is gone, or never was."""
         if self._text and recorded not in self._files and not self._find(recorded):
-            self._files[recorded] = SourceFile(Path(_TEXT_NAME), self._text)
+            self._files[recorded] = SourceFile(Path(recorded), self._text)
             self._shown[recorded] = _TEXT_NAME
 
     def _find(self, recorded: str) -> SourceFile | None:

@@ -26,8 +26,9 @@ class PythonLanguage(Language):
 
     def is_library(self, path: str, code: AnalysedCode, sources: Sources) -> bool:
         """A kernel of an installed package has no line of the user's, and that package's are the ones to read."""
-        is_installed_kernel = code.opening is not None and sources.is_library(code.opening[0])
-        return self.is_framework_path(path) or (sources.is_library(path) and not is_installed_kernel)
+        if code.opening is None or path == code.opening[0]:
+            return False
+        return self.is_framework_path(path) or (sources.is_library(path) and not sources.is_library(code.opening[0]))
 
     def is_framework_path(self, path: str) -> bool:
         return any(folder in path for folder in self.framework_folders)

@@ -16,7 +16,7 @@ _TO_SHARED = "take {it} from `cuda.shared.array`, one column a thread"
 
 class Numba(PythonLanguage):
     name = "numba"
-    framework_folders = ("/numba/", "/numba_cuda/")
+    framework_folders = ("/numba/core/", "/numba/cpython/", "/numba/cuda/", "/numba/np/")
     ways = (
         Way(
             Remedy.UNROLL,

@@ -5,12 +5,14 @@ import re
 from diagnose.analysis.code import AnalysedCode
 from diagnose.model.reasons.record import Remedy
 from diagnose.model.reasons.spill import WARP_ROLE_BUDGET
+from diagnose.source.files import SourceFile
 from diagnose.source.python import syntax
 from diagnose.source.python.language import PythonLanguage
 from diagnose.source.sources import Sources
 from diagnose.source.ways import Way, is_a_call
 
 _GENERATED_NAME = re.compile(r"triton_(poi|red|per|tem|for|spl|unk)_|triton_$")
+_JIT = re.compile(r"(.*\.)?triton\.(runtime\.)?jit")
 _INLINE = Way(Remedy.INLINE, "drop `noinline=True` from that function", when=is_a_call)
 
 
@@ -20,14 +22,21 @@ class Triton(PythonLanguage):
     ways: tuple[Way, ...] = (_INLINE,)
 
     def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
-        """Pallas can compile through Triton, so a kernel's own decorators say more than its binary."""
-        if (decorators := _decorators_in_file(code, sources)) is not None:
-            return any("triton" in parts and parts[0] != "jax" and parts[-1] == "jit" for parts in decorators)
-        ptx = code.context.ptx
-        has_its_shared_memory = ptx is not None and "global_smem[]" in ptx.text
+        """Pallas can compile through Triton, so the source says more than the binary."""
+        if file := _kernels_file(code, sources):
+            tree = syntax.of(file)
+            # Any function's will do, since the file may have been edited since.
+            functions = (function for found in tree.functions.values() for function in found)
+            if any(_JIT.fullmatch(name) for function in functions for name in tree.decorators(function)):
+                return True
+            if "pallas" in file.text:
+                return False
         files = {recorded for position in set(code.section.positions) for recorded, _ in position}
-        if super().recognises(code, sources) and has_its_shared_memory:
-            return not any("/jax/" in file for file in files)
+        if any("/jax/" in recorded for recorded in files):
+            return False
+        ptx = code.context.ptx
+        if super().recognises(code, sources) and ptx and "global_smem[]" in ptx.text:
+            return True
         return code.context.toolchain.front_end == "triton" or any(map(self.is_framework_path, files))
 
 
@@ -43,7 +52,7 @@ class Gluon(Triton):
     )
 
     def recognises(self, code: AnalysedCode, sources: Sources) -> bool:
-        file = sources.file(code.opening[0]) if code.opening and code.opening[0].endswith(".py") else None
+        file = _kernels_file(code, sources)
         if file is None or code.opening is None:
             return False
         tree = syntax.of(file)
@@ -62,13 +71,5 @@ class Inductor(PythonLanguage):
         return bool(_GENERATED_NAME.match(code.section.symbol))
 
 
-def _decorators_in_file(code: AnalysedCode, sources: Sources) -> list[list[str]] | None:
-    """Take the whole file's, as it may have been edited since. Return None if there is no file to tell."""
-    file = sources.file(code.opening[0]) if code.opening and code.opening[0].endswith(".py") else None
-    if file is None:
-        return None
-    tree = syntax.of(file)
-    names = [name for found in tree.functions.values() for function in found for name in tree.decorators(function)]
-    if names or "jax" in file.text:
-        return [re.split(r"[._]", name) for name in names]
-    return None
+def _kernels_file(code: AnalysedCode, sources: Sources) -> SourceFile | None:
+    return sources.file(code.opening[0]) if code.opening and code.opening[0].endswith(".py") else None
