@@ -44,7 +44,7 @@ def overlap(edits: Iterable[Edit]) -> bool:
 
 def joined(parts: Sequence[Attempt], words: str = "") -> Attempt:
     return Attempt(
-        words or ", and ".join(part.words for part in parts),
+        words or ", and ".join(part.words for part in parts if part.words),
         edits=tuple(sorted({edit for part in parts for edit in part.edits})),
         flags=tuple(flag for part in parts for flag in part.flags),
         risk=next((part.risk for part in parts if part.risk), None),

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from diagnose.fixes.assembler import Assembled, PtxAssembler, Variant
@@ -50,6 +51,7 @@ class Situation(NamedTuple):
         return f"`{self.evidence.callee}`" if is_known else "the callee"
 
 
+@dataclass(frozen=True)  # so that two instances of one fix are equal
 class Fix(ABC):
     """Advice. It states its trade and promises no speed."""
 

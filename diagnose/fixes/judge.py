@@ -83,8 +83,11 @@ def harm(before: Compiled, after: Compiled) -> str | None:
 def doubt(finding: Finding, before: Compiled, after: Compiled) -> str | None:
     """Say why a cure is likely to lose time, whichever fix it is."""
     arch = after.cubin.arch
-    for old, new in before.beside(after) if finding.evidence.pressure and finding.cost < _FEW_SPILLS else ():
-        threads = launches.resident_threads(arch, new)
-        if new.is_kernel and threads <= _FEW_THREADS < launches.resident_threads(arch, old):
-            return f"{threads} threads an SM hide little latency, and the spills were few"
+    has_few_spills = finding.evidence.pressure and finding.cost < _FEW_SPILLS
+    for old, new in before.beside(after):
+        were, are = (launches.resident_threads(arch, facts) for facts in (old, new))
+        if new.is_kernel and has_few_spills and are <= _FEW_THREADS < were:
+            return f"{are} threads an SM hide little latency, and the spills were few"
+        if new.shared_bytes > old.shared_bytes and 2 * are <= were:
+            return f"the shared memory leaves room for {are} threads an SM, not {were}"
     return None

@@ -6,11 +6,10 @@ from diagnose.binary.cubin import FunctionFacts
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.builder import Compiled
 from diagnose.model import names
-from diagnose.source.cuda.structure import heads
+from diagnose.source.cuda.structure import heads, launching
 from diagnose.source.cuda.structure.program import Program
 from diagnose.toolchain import architectures
 
-_LAUNCH_BY_NAME = ("cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchCooperativeKernel", "cudaKernelNodeParams")
 _WHOLE_GRID = ("this_grid", "grid_group", "cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel")
 
 
@@ -38,16 +37,8 @@ def _outgrown(program: Program, before: Compiled, after: Compiled) -> Iterator[F
 
 
 def _launches_fit(program: Program, kernel: str, largest: int) -> bool:
-    sizes = heads.block_sizes(program, kernel)
-    if any(size is None or size > largest for size in sizes):
-        return False
-    declarations = heads.named(program, kernel)
-    has_other_uses = program.mentions(kernel) > len(sizes) + len(declarations)
-    # Its attributes may be set by name, but only these calls launch by it.
-    if not declarations or (has_other_uses and (not sizes or any(map(program.mentions, _LAUNCH_BY_NAME)))):
-        return False
-    is_private = sizes and not any(program.is_header(head.name) for head in declarations)
-    return bool(is_private) or not program.is_named_outside(kernel)
+    sizes = launching.block_sizes(program, kernel)
+    return sizes is not None and all(size <= largest for size in sizes)
 
 
 def risk(program: Program, before: Compiled, after: Compiled) -> str | None:

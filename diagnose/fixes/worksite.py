@@ -84,6 +84,12 @@ class Worksite:
         own = dict.fromkeys([*reached, *filter(self._may_be_the_object, others)])
         return [self._site(subscript, subscript in shown) for subscript in own]
 
+    @property
+    def indexed_locals(self) -> list[Variable]:
+        """The thread's own arrays that are indexed on the lines of the finding."""
+        indexed = (found for place in all_places(self.finding) for found in subscripts.on_line(self.program, *place))
+        return list(dict.fromkeys(found.root for found in indexed if found.root and found.root.is_automatic))
+
     def _may_be_the_object(self, subscript: Subscript) -> bool:
         """Judge a subscript that only shares a line with an access."""
         root = subscript.root

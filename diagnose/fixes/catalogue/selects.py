@@ -17,6 +17,7 @@ from diagnose.source.cuda.structure.subscripts import Assignment, Subscript
 from diagnose.source.language import Language
 
 _SELECTS_PER_STORE = 6  # that take as long as one store to local memory; docs/fixes.md has the timings
+_WIDEST = 32  # elements; a longer chain is slow even when it runs seldom
 _SHORT = 32  # bytes, up to which selects usually gain
 _LONGEST_CHAIN = 4  # that still reads well written out
 _LARGEST = 512  # bytes
@@ -66,9 +67,9 @@ def _doubt(work: Worksite, selecting: list[Subscript]) -> str | None:
         access.indexed_runs * max(1, access.bytes // _WORD) * lengths.get(access.line or 0, max(lengths.values()))
         for access in [access for access in indexed if access.line in lengths] or indexed
     )
-    if selects <= _SELECTS_PER_STORE * finding.cost:
+    if selects <= _SELECTS_PER_STORE * finding.cost and max(lengths.values()) <= _WIDEST:
         return None
-    return f"choosing among {max(lengths.values())} elements that often costs more than the accesses"
+    return f"choosing among {max(lengths.values())} elements costs more than the accesses that it saves"
 
 
 def _chain(work: Worksite, subscript: Subscript) -> Attempt | None:

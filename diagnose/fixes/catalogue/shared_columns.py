@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from diagnose.fixes import attempt
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import Situation, SourceFix
 from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.record import Remedy
-from diagnose.source.cuda.structure import heads, numbers, variables
+from diagnose.source.cuda.structure import heads, launching, numbers, variables
 from diagnose.source.cuda.structure.expressions import Usage
 from diagnose.source.cuda.structure.heads import Head
 from diagnose.source.cuda.structure.variables import Variable
@@ -40,22 +41,24 @@ class SharedColumns(SourceFix):
     def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
         # Beside dynamic shared memory, what is added here could take a launch over its limit.
         if work.head and work.head.is_kernel and not situation.function.has_dynamic_shared and len(work.variables) == 1:
-            threads, risk = _block_size(work, work.head)
+            threads, bounds = _block_size(work, work.head)
             if threads and (moved := _moved(work, work.head, work.variables[0], threads)):
-                yield moved._replace(risk=risk)
+                yield attempt.joined([moved, *bounds])
 
 
-def _block_size(work: Worksite, kernel: Head) -> tuple[str | None, str | None]:
+def _block_size(work: Worksite, kernel: Head) -> tuple[str | None, list[Attempt]]:
+    """Return the most threads that a block can have, and what it takes to make sure of that."""
     bounds = numbers.attribute_arguments(work.program, kernel, "__launch_bounds__")
     if bounds and kernel.specifiers.holds(bounds[0]):
-        return bounds[0].text, None
+        return bounds[0].text, []
     if threads := work.function.max_threads:  # in this build
-        return str(threads), f"another build may allow blocks of more than {threads} threads"
-    launched = heads.block_sizes(work.program, heads.short_name(kernel))
-    if launched and all(launched):
-        threads = max(filter(None, launched))
-        return str(threads), f"nothing but the launches in view keeps a block to {threads} threads"
-    return None, None
+        return str(threads), [Attempt("", risk=f"another build may allow blocks of more than {threads} threads")]
+    if sizes := launching.block_sizes(work.program, heads.short_name(kernel)):
+        bound = f"__launch_bounds__({max(sizes)})"
+        return str(max(sizes)), [
+            Attempt(f"add `{bound}`, which its launches keep to", (kernel.name.prefixed(f"{bound} "),))
+        ]
+    return None, []
 
 
 def _moved(work: Worksite, kernel: Head, array: Variable, threads: str) -> Attempt | None:

@@ -1,13 +1,12 @@
-"""Functions: their heads, their calls and their launches."""
+"""Functions: their heads and their calls."""
 
-import math
 import re
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from diagnose.source.cuda import syntax
-from diagnose.source.cuda.structure import expressions, variables
+from diagnose.source.cuda.structure import expressions
 from diagnose.source.cuda.structure.expressions import Usage, child
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
@@ -173,33 +172,6 @@ def callees(program: Program, within: Span) -> list[Head]:
     nodes = (node for node in syntax.descendants(file.node(within)) if node.type == "call_expression")
     names = dict.fromkeys(syntax.last_name(child(node, "function")) for node in nodes)
     return [head for name in names if name.isidentifier() for head in named(program, name) if head.body]
-
-
-def block_sizes(program: Program, kernel: str) -> list[int | None]:
-    """Return the threads a block of each `<<<…>>>` launch in view; None where that is not a constant."""
-    sizes = []
-    for file, call in call_nodes(program, kernel):
-        for launch in (node for node in call.named_children if node.type == "kernel_call_syntax"):
-            sizes.append(_threads(program, file, launch.named_children[1]) if launch.named_child_count > 1 else None)
-    return sizes
-
-
-def _threads(program: Program, file: ParsedFile, node: Node) -> int | None:
-    node = expressions.unwrapped(node)
-    if node.type == "call_expression" and syntax.text_of(child(node, "function")) == "dim3":
-        node = child(node, "arguments") or node
-    if node.type in ("argument_list", "initializer_list"):
-        sides = [_threads(program, file, side) for side in node.named_children]
-        return math.prod(side or 0 for side in sides) or None
-    variable = variables.behind(file, node)
-    if variable is None:
-        return program.evaluate(syntax.text_of(node))
-    uses = variables.uses(program, variable)
-    if variable.value is None or uses is None or any(use.usage in (Usage.WRITE, Usage.UPDATE) for use in uses):
-        return None
-    if file.find(rf"&\s*{variable.name.text}\b", file.between(variable.name.end, node.start_byte)):
-        return None  # as for `cudaOccupancyMaxPotentialBlockSize`
-    return _threads(program, file, file.node(variable.value))
 
 
 def room_for_helper(program: Program, head: Head) -> Span | None:

@@ -101,6 +101,11 @@ def on_line(program: Program, path: str, line: int) -> list[Subscript]:
     return _among(program, file, dict.fromkeys([*nodes, *parts]))
 
 
+def at(program: Program, span: Span) -> Subscript | None:
+    file = program.files[span.path]
+    return described(program, file, file.node(span))
+
+
 def inside(program: Program, span: Span) -> list[Subscript]:
     file = program.files[span.path]
     return _among(program, file, syntax.descendants(file.node(span)))
