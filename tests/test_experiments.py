@@ -150,6 +150,14 @@ def test_sweep_agrees_with_separate_ptxas_runs():
     assert [point["cap"] for point in points if point["worth_timing"]] == [32, 40, 48]
 
 
+@needs_gcc
+def test_a_cap_that_cannot_be_assembled_does_not_end_the_sweep():
+    text = why_local("sweep", cubin(CASES / "unrolled_gemm.cu", "-DFIXED"), "--threads", "256").stdout
+    assert "only the highest cap for each number of blocks" in text
+    Path("small.cu").write_text(as_written(CASES / "unrolled_gemm.cu").replace("< 64", "< 1").replace("< 4", "< 1"))
+    assert "cannot assemble it with 24 registers" in why_local("sweep", "small.cu", "--threads", "256").stdout
+
+
 def test_sweep_takes_its_block_size_from_the_bounds_or_asks():
     text = why_local("sweep", sample("launch_bounds")).stdout
     assert "blocks of 256 threads" in text

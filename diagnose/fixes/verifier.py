@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from diagnose.fixes import advice, joint_patch, worksite
 from diagnose.fixes.assembler import Deadline, PtxAssembler
 from diagnose.fixes.builder import Builder, Diagnoser
 from diagnose.fixes.fix import Situation
-from diagnose.fixes.joint_patch import Cure
-from diagnose.fixes.search import Search, Tried
+from diagnose.fixes.joint_patch import Searched
+from diagnose.fixes.search import Search
 from diagnose.fixes.source_trials import SourceTrials
 from diagnose.fixes.triton_rebuilder import TritonRebuilder
 from diagnose.inputs import builds, compile_database
@@ -67,20 +67,14 @@ class Verifier:
                 self._options.jobs,
                 lambda: progress(next(done), len(self._jobs) + 1) if progress else None,
             )
-            chosen = {job.place: self._chosen(tried) for job, tried in zip(self._jobs, results, strict=True)}
             builder.deadline = self._deadline.in_full()
-            cures = list(self._cures(builder, chosen))
-            patch, left_out = joint_patch.joined(builder, self._builds, cures, allows_risk=self._options.unsafe_fixes)
-
-        def final(job: _Job, tried: Tried) -> Trial:
-            if tried is not chosen[job.place] or tried.attempt is None:
-                return tried.trial
-            return replace(
-                tried.trial, in_patch=tried.attempt.edits not in left_out, problem=left_out.get(tried.attempt.edits)
-            )
-
-        trials = {job.place: [final(job, one) for one in some] for job, some in zip(self._jobs, results, strict=True)}
-        return Verified(self._with_trials(trials), patch)
+            searches = [
+                Searched(self._source_trials(builder, job), some) for job, some in zip(self._jobs, results, strict=True)
+            ]
+            patch, trials = joint_patch.of(builder, self._builds, searches, allows_risk=self._options.unsafe_fixes)
+        return Verified(
+            self._with_trials({job.place: some for job, some in zip(self._jobs, trials, strict=True)}), patch
+        )
 
     def _build_of(self, module: Module, finding: Finding) -> Build | None:
         unit = self._unit_of(module)
@@ -116,18 +110,6 @@ class Verifier:
         source = self._source_trials(builder, job)
         return Search(job.situation, self._assemblers.get(place), self._tritons.get(place), source, width)
 
-    def _chosen(self, results: list[Tried]) -> Tried | None:
-        """Return the cure that goes into the patch: a safe one if there is any, that keeps the most blocks."""
-        cures = [tried for tried in results if tried.trial.edits and not tried.trial.doubt]
-        allowed = [tried for tried in cures if self._options.unsafe_fixes or not tried.trial.risk]
-        return min(allowed, key=lambda tried: (bool(tried.trial.risk), _occupancy_lost(tried.trial)), default=None)
-
-    def _cures(self, builder: Builder, chosen: dict[tuple[int, str, str], Tried | None]) -> Iterator[Cure]:
-        for job in self._jobs:
-            tried, source = chosen[job.place], self._source_trials(builder, job)
-            if tried and tried.attempt and source:
-                yield Cure(tried.attempt, source)
-
     def _with_trials(self, trials: dict[tuple[int, str, str], list[Trial]]) -> Report:
         def with_trials(module: Module, function: Function) -> Function:
             place = module.number, function.symbol
@@ -138,9 +120,3 @@ class Verifier:
             return advice.advised(tried)
 
         return self._report.with_each_function(with_trials)
-
-
-def _occupancy_lost(trial: Trial) -> int:
-    if trial.before and trial.after and trial.before.blocks_per_sm and trial.after.blocks_per_sm:
-        return max(0, trial.before.blocks_per_sm - trial.after.blocks_per_sm)
-    return 0

@@ -81,7 +81,10 @@ class Worksite:
         reached = [found for variable in self.variables for found in reach.subscripts_of(self.program, variable)]
         shown = [found for place in shown_places(self.finding) for found in subscripts.on_line(self.program, *place)]
         others = [found for place in all_places(self.finding) for found in subscripts.on_line(self.program, *place)]
-        own = dict.fromkeys([*reached, *filter(self._may_be_the_object, others)])
+        # Where the variable cannot be followed, as into a lambda's copy, an array on a line that is shown must be it.
+        followed = {(found.span.path, found.span.line) for found in reached}
+        hidden = [found for found in shown if found.array and (found.span.path, found.span.line) not in followed]
+        own = dict.fromkeys([*reached, *hidden, *filter(self._may_be_the_object, others)])
         return [self._site(subscript, subscript in shown) for subscript in own]
 
     @property

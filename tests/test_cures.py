@@ -1,0 +1,183 @@
+"""Each source fix finds its cure, and writes it as a colleague would."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from patching import filled, kernel, patched
+from support import CASES, SAMPLES, as_written, git, needs_gcc, why_local
+
+import diagnose
+
+pytestmark = needs_gcc
+ROLLED = "#pragma unroll 1\n  for (int i = 0; i < 16; ++i) out[threadIdx.x] += a[i] * n;"
+
+
+@pytest.mark.parametrize(
+    ("name", "fix", "line"),
+    [
+        ("bounded_tile", "launch-bounds", "#define BLOCKS 2"),
+        ("warp_roles", "role-budgets", '#define PRODUCER "40"'),
+        ("row_dot", "selects", "pick_element(part[c], threadIdx.x)"),
+        ("voxel_step", "selects", "element *= -1;"),
+        ("band_scale", "grid-constant", "weigh(const IN(Buffers)& buf"),
+        ("field_choice", "branch", "auto& target = arg.far;"),
+        ("functor_call", "inline", "__device__ __forceinline__ void operator()"),
+        ("expr_eval", "inline", "__device__ __forceinline__ void by_kind"),
+        ("fir_lambda", "constant-bound", "j < 16 && j < taps"),
+        ("held_prefix", "constant-bound", "i < 32 && i < m"),
+        ("kept_lanes", "select-assignment", "kept[i] = i == r / 32 ? x : kept[i];"),
+        ("turned_corners", "unroll", "#pragma unroll\n  for (int i = 0; i < 7; ++i) {"),
+        ("tap_lookup", "static", "static constexpr Tap taps"),
+        ("unrolled_gemm", "less-unrolling", "#pragma unroll 1\n  for (int step"),
+    ],
+)
+def test_a_case_is_cured_by_its_patch(name, fix, line):
+    shutil.copytree(CASES / "third_party", "third_party")
+    arch = "sm_90a" if name == "warp_roles" else "sm_90"
+    result = patched(as_written(CASES / f"{name}.cu"), flags=("--extended-lambda",), archs=(arch,))
+    assert result.fix(fix).in_patch
+    assert result.fix(fix).safe
+    assert line in result.text
+    assert diagnose.diagnose("k.cu", arch=arch, flags="--extended-lambda").findings == []
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        (
+            "pointer_select",
+            "__device__ Hit nearer(const Hit& a, const Hit& b) { if (b.distance < a.distance) return b;",
+        ),
+        ("register_cap", "__maxnreg__(56)"),
+    ],
+)
+def test_a_sample_is_cured_by_its_patch(name, line):
+    assert line in patched(as_written(SAMPLES / f"{name}.cu")).text
+
+
+@pytest.mark.parametrize(
+    ("loop", "becomes"),
+    [
+        ("for (int i = n; i < 30; ++i)", "for (int i = 0; i < 32 && i < 30; ++i) { if (i < int(n)) continue;"),
+        ("for (int i = n - 1; i >= 0; --i)", "for (int i = 32 - 1; i >= 0; --i) { if (i > int(n - 1)) continue;"),
+        ("int i;\n  for (i = 0; i < n; i++)", "for (i = 0; i < 32 && i < n; i++)"),
+    ],
+)
+def test_loops_of_other_shapes_get_a_constant_bound(loop, becomes):
+    body = f"{filled(32)}  float x = 1;\n  {loop} x = x * x + a[i];\n  out[threadIdx.x] = x;"
+    assert becomes in patched(kernel(body)).text
+
+
+def test_edits_are_combined_where_one_is_not_enough():
+    result = patched(kernel(f"{filled(16)}{ROLLED}\n  out[n] = a[int(in[threadIdx.x])];"))
+    assert re.fullmatch(r"put `#pragma unroll` on the loop on line \d+, and select .*", result.fix("unroll").summary)
+    assert diagnose.diagnose("k.cu").findings == []
+
+
+def test_an_array_is_followed_into_a_helper_that_only_this_file_calls():
+    above = "static __device__ void count(float* bins, int i) { bins[i] += 1; }"
+    body = f"{filled(8)}  for (int p = 0; p < n; ++p) count(a, int(in[p + threadIdx.x]));\n  *out = a[0] * a[7];"
+    assert "put_among<8>(bins, i, element);" in patched(kernel(body, above)).text
+
+
+def test_the_whole_chain_of_calls_is_inlined():
+    above = """__device__ __noinline__ void inner(float* v) { v[1] += v[0]; }
+__device__ __noinline__ void outer(float* v) { inner(v); v[0] *= v[1]; }"""
+    result = patched(kernel(f"{filled(2)}  outer(a);\n  out[0] = a[0];", above))
+    assert result.fix("inline").summary == "mark `outer` and `inner` `__forceinline__`"
+
+
+def test_a_table_of_assignments_gets_an_initialiser():
+    filling = "".join(f"  days[{i}] = {i * i % 31};  // month {i}\n" for i in range(40))
+    result = patched(kernel(f"  int days[40];\n{filling}  out[threadIdx.x] = days[int(in[threadIdx.x])];"))
+    assert "static constexpr int days[40] = {\n    0,  // month 0\n" in result.text
+
+
+HISTOGRAM = """  float bins[32] = {};
+  for (int p = 0; p < n; ++p) bins[int(in[p * 256 + threadIdx.x])] += 1;
+  out[threadIdx.x] = bins[n];"""
+
+
+def test_an_array_goes_to_shared_memory_where_the_block_size_is_known():
+    launch = "void run() { dim3 block(16, 8); k<<<1, block>>>(0, 0, 0); }\n"
+    result = patched(kernel(HISTOGRAM) + launch)
+    assert "__shared__ float bins[32][128];" in result.text
+    assert "__launch_bounds__(128) k(" in result.text
+    assert "bins[k][bins_column] = 0;" in result.text
+
+
+def test_a_cure_that_is_likely_to_lose_is_shown_and_left_out():
+    result = patched(as_written(SAMPLES / "select_chain.cu"))
+    assert result.fix("selects").verified
+    assert "likely slower" in result.fix("selects").result
+    assert not result.diff
+
+
+def test_ndebug_is_verified_only_by_building_with_it():
+    assert patched(as_written(CASES / "checked_gemm.cu")).fix("ndebug").verified
+    own_check = """extern "C" __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);
+#define assert(c) if (!(c)) __assertfail(#c, __FILE__, __LINE__, __func__, 1)"""
+    text = as_written(CASES / "checked_gemm.cu").replace("#include <cassert>", own_check)
+    result = patched(text)
+    assert result.fix("ndebug").verified is False
+    assert "the PTX was edited" in result.fix("remove-checks").result
+
+
+def test_only_the_branch_that_is_built_is_edited():
+    other = ROLLED.replace("* n", "+ n")
+    result = patched(kernel(f"{filled(16)}#ifdef OTHER\n{other}\n#else\n{ROLLED}\n#endif"))
+    assert other in result.text
+    assert ROLLED not in result.text
+
+
+def test_a_header_behind_a_link_is_edited():
+    Path("include/project").mkdir(parents=True)
+    Path("include/project/body.cuh").symlink_to("../../src/body.cuh")
+    body = kernel(filled(16) + ROLLED, head="__device__ inline void body(const float* in, float* out, int n)")
+    patched(kernel("  body(in, out, n);", "#include <project/body.cuh>"), {"src/body.cuh": body}, flags=("-Iinclude",))
+    assert "unroll 1" not in Path("src/body.cuh").read_text()
+
+
+def test_line_endings_and_other_encodings_are_kept():
+    text = b"\xef\xbb\xbf// caf\xe9\n" + as_written(CASES / "row_dot.cu").encode()
+    result = patched(text.replace(b"\n", b"\r\n"))
+    assert result.fix("selects").in_patch
+    content = Path("k.cu").read_bytes()
+    assert content.startswith(b"\xef\xbb\xbf// caf\xe9\r\n")
+    assert content.count(b"\n") == content.count(b"\r\n")
+
+
+def test_the_replacements_are_the_patch():
+    text = as_written(CASES / "row_dot.cu").replace("    if (thread", "/* é */ if (thread")
+    result = patched(text)
+    starts = [0, *(match.end() for match in re.finditer("\n", text))]
+    for edit in reversed(result.fix("selects").edits):
+        start, end = starts[edit.line - 1] + edit.column - 1, starts[edit.end_line - 1] + edit.end_column - 1
+        text = text[:start] + edit.text + text[end:]
+    assert text == result.text
+
+
+def test_the_command_that_we_print_works_from_any_folder(monkeypatch):
+    git("init")
+    for folder in ("src", "inc"):
+        Path(folder).mkdir()
+    Path("inc/body.cuh").write_text(kernel(filled(16) + ROLLED))
+    Path("src/k.cu").write_text('#include "../inc/body.cuh"\n')
+    monkeypatch.chdir("src")
+    said = why_local("k.cu", "--patch", "fix.diff").stderr
+    assert "frames go from 64 B to 0 B" in said
+    git(*re.search(r"`git (.*)`", said)[1].split())
+    assert "unroll 1" not in Path("../inc/body.cuh").read_text()
+
+
+def test_sarif_and_markdown_show_the_edit():
+    Path("k.cu").write_text(kernel(filled(16) + ROLLED))
+    (result,) = json.loads(why_local("k.cu", "--verify", "--format", "sarif").stdout)["runs"][0]["results"]
+    (change,) = result["fixes"][0]["artifactChanges"]
+    region = {"startLine": 5, "startColumn": 1, "endLine": 5, "endColumn": 17}
+    assert change["replacements"] == [{"deletedRegion": region, "insertedContent": {"text": "#pragma unroll"}}]
+    markdown = why_local("k.cu", "--verify", "--format", "markdown").stdout
+    assert "    `k.cu:5`\n    ```suggestion\n    #pragma unroll\n    ```" in markdown
