@@ -164,6 +164,12 @@ def test_the_allocator_never_spills_four_registers_at_once():
     assert [reason for reason, _ in diagnosis(tight, "STL.128 [R1], R4", "LDL.128 R4, [R1]")] == ["pinned-object"]
 
 
+def test_a_value_that_crosses_warp_roles_is_spilled_for_the_tightest():
+    roles = ["STL [R1], R0", "@P0 BRA 0xa0", "USETMAXREG.DEALLOC.CTAPOOL 0x18", "STL [R1+0x4], R0"]
+    roles += ["LDL.LU R2, [R1+0x4]", "EXIT", "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0xf0", "LDL.LU R3, [R1]"]
+    assert diagnosis(*roles) == [("warp-role-budget", 8)]
+
+
 def test_a_stale_address_in_an_argument_register_does_not_escape_to_assert():
     call = ["IADD3 R8, R1, UR4, RZ", "MOV R12, 0x1", "CALL.ABS.NOINC `(__assertfail)"]
     assert diagnosis(*INDEXED, *call) == [("dynamic-index", 128)]

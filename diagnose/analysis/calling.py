@@ -34,6 +34,11 @@ def is_builtin(symbol: str) -> bool:
     return symbol in (UNNAMED, PRINTF, ASSERT) or names.is_helper(symbol)
 
 
+def may_take_address(symbol: str) -> bool:
+    """Of the compiler's helpers only the reduction for sin and cos does: older ones give the quadrant through it."""
+    return not names.is_helper(symbol) or "trig_reduction" in symbol
+
+
 def follows_abi(routine: Routine) -> bool:
     """A callee without a frame of its own shares its caller's frame and register allocation."""
     return bool(routine.frame_bytes) or not routine.callers

@@ -84,7 +84,7 @@ class AnalysedCode:
         def is_real(escape: Escape) -> bool:
             call = self.flow.calls.get(escape.at)
             if call and call.callee:
-                return call.callee in users or (escape.pointer.generic and not names.is_helper(call.callee.symbol))
+                return call.callee in users or (escape.pointer.generic and calling.may_take_address(call.callee.symbol))
             callee = self.callee(escape.at) if call else ""
             if callee in (calling.ASSERT, calling.PRINTF):
                 return (callee, escape.register) == (calling.PRINTF, calling.PRINTF_BUFFER)

@@ -19,7 +19,7 @@ _MOST_SAMPLED = 4
 def verdict(stack: StackUse, item: FrameObject) -> Verdict | None:
     code = stack.code
     calls = [escape.at for escape in item.escapes if escape.at in code.flow.calls]
-    if calls and all(names.is_slow_path(code.callee(at)) for at in calls):
+    if calls and item.size <= _LARGEST_BUFFER and all(names.is_slow_path(code.callee(at)) for at in calls):
         return Verdict(MATH_SLOW_PATH, item.accesses, calls[0], item=item)
     routines = {code.flow.routine_at(access.at) for access in item.accesses}
     if routines and all(names.is_slow_path(routine.symbol) for routine in routines):

@@ -19,12 +19,8 @@ _NEAR_PEAK = 0.9
 
 def verdicts(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
     budgets = role_budgets.setters(stack.code)
-    groups: dict[int | None, list[StackAccess]] = defaultdict(list)
-    for access in stack.layout.spills:
-        groups[budgets.get(stack.code.flow.block_at(access.at))].append(access)
-    for setter, accesses in groups.items():
-        accesses.sort(key=lambda access: access.at)
-        routines = {stack.code.flow.routine_at(access.at) for access in accesses}
+    for setter, accesses in _by_role(stack, budgets).items():
+        routines = {stack.code.flow.routine_at(at) for at in (setter, *(a.at for a in accesses)) if at is not None}
         blocks = [block for routine in routines for block in routine.blocks if budgets.get(block) == setter]
         peak_at, peak = _peak(stack, source, blocks, accesses)
         limit = limits.binding(stack.code, source, setter)
@@ -45,6 +41,24 @@ def verdicts(stack: StackUse, source: SourceMap) -> Iterator[Verdict]:
         )
         evidence = Evidence(pressure=pressure, suspects=abi.suspects(stack, source))
         yield Verdict(limit.reason, accesses, peak_at, evidence=evidence)
+
+
+def _by_role(stack: StackUse, budgets: dict[Block, int]) -> dict[int | None, list[StackAccess]]:
+    """Group spills by the `setmaxnreg` that governs them.
+
+    A value that is stored under one budget and loaded under another was spilled to get past the smallest.
+    """
+    spills = sorted(stack.layout.spills, key=lambda access: access.at)
+    if not budgets:
+        return {None: spills} if spills else {}
+    tightest = min(budgets.values(), key=lambda setter: (role_budgets.budget_set_by(stack.code, setter), setter))
+    placed = [(budgets.get(stack.code.flow.block_at(access.at)), access) for access in spills]
+    moved = {(setter, access.is_store, byte) for setter, access in placed for byte in range(access.offset, access.end)}
+    groups: dict[int | None, list[StackAccess]] = defaultdict(list)
+    for setter, access in placed:
+        stays_in_role = (setter, not access.is_store, access.offset) in moved
+        groups[setter if stays_in_role else tightest].append(access)
+    return groups
 
 
 def _peak(stack: StackUse, source: SourceMap, blocks: list[Block], accesses: list[StackAccess]) -> tuple[int, int]:
