@@ -169,3 +169,33 @@ def test_a_constructor_that_zeroes_is_said_to_be_most_of_the_traffic():
     assert finding.evidence.zeroed_at.line == 2 and "its constructor" in " ".join(finding.notes)
     (finding,) = diagnose.diagnose(CASES / "hashed_bins.cu").findings[:1]
     assert finding.evidence.zeroed_at is None
+
+
+@pytest.mark.parametrize("built", [False, True])
+def test_variables_that_take_turns_at_the_same_bytes_are_both_named(built):
+    helpers = [
+        f"""__device__ float {function}(const float* in, int n) {{
+          float {own}[300];
+          for (int i = 0; i < 300; ++i) {own}[i] = in[i];
+          return {own}[n];
+        }}
+        """
+        for function, own in (("f", "early"), ("g", "late"))
+    ]
+    source = kernel("*out = f(in, n);\nout[1] = g(in + 1, n);", "".join(helpers))
+    (finding,) = diagnose.diagnose(built_here(source, "k.cubin") if built else source).findings
+    assert sorted(finding.evidence.variables) == ["early", "late"]
+    assert f"{finding.variable}[n]" in finding.location.text
+
+
+def test_a_parameter_of_unknown_size_is_not_named_for_an_array_on_its_line():
+    Path("shape.h").write_text("struct Shape { int steps[3]; };\n#define OWN(i) own[i]")
+    Path("k.cu").write_text(
+        """#include "shape.h"
+        __global__ void k(Shape shape, float* x, int n) {
+          float own[300];
+          for (int i = 0; i < 300; ++i) OWN(i) = x[i];
+          x[shape.steps[n]] = OWN(n);
+        }"""
+    )
+    assert {finding.variable for finding in diagnose.diagnose(built_here("k.cu", "k.cubin")).findings} == {None}

@@ -17,7 +17,7 @@ from diagnose.source.source_map import SourceMap
 def finding(stack: StackUse, source: SourceMap, verdict: Verdict) -> Finding:
     estimate = cost.estimate(stack, verdict)
     places, position = sites.of(stack, source, verdict)
-    verdict = object_evidence.with_blamed_variable_first(verdict, position)
+    verdict = object_evidence.with_blamed_variable_first(source, verdict, position)
     location = _location(source, verdict, places)
     evidence = object_evidence.added(stack, source, verdict, position, _evidence(stack, source, verdict, estimate))
     if configuring := instantiation.configuring_line(stack.code, source, location):

@@ -1,6 +1,7 @@
 """What an object's indices come from, and whether unrolling would make them constants."""
 
 import itertools
+from collections import defaultdict
 from typing import NamedTuple
 
 from diagnose.analysis import origins
@@ -37,14 +38,15 @@ def reason_of(stack: StackUse, item: FrameObject, access: StackAccess) -> Reason
 
 def traced(stack: StackUse, indexed: list[StackAccess]) -> list[Index]:
     """Trace different accesses, the hottest first, until one depends on data."""
-    distinct: dict[object, tuple[StackAccess, int]] = {}
+    on_each_line: dict[object, dict[object, StackAccess]] = defaultdict(dict)
     for access in stack.hottest(indexed):
-        if address := access.operation.address:
-            place = stack.code.flow.block_at(access.at), stack.code.position(access.at), address.mask
-            distinct.setdefault(place, (access, address.mask))
+        place = stack.code.flow.block_at(access.at), access.address_registers
+        on_each_line[stack.code.position(access.at)].setdefault(place, access)
+    # An unrolled line has many accesses, which must not crowd out the one of another line.
+    rounds = itertools.zip_longest(*(some.values() for some in on_each_line.values()))
     found = []
-    for access, mask in itertools.islice(distinct.values(), _MOST_TRACED):
-        found.append(Index(access, stack.tracer.trace(access.at, mask)))
+    for access in itertools.islice(filter(None, itertools.chain.from_iterable(rounds)), _MOST_TRACED):
+        found.append(Index(access, stack.tracer.trace(access.at, access.address_registers)))
         if depends_on_data(found[-1].trace)[0]:
             break
     return found

@@ -13,11 +13,12 @@ from diagnose.source import object_lines
 from diagnose.source.source_map import SourceMap
 
 
-def with_blamed_variable_first(verdict: Verdict, position: Position) -> Verdict:
+def with_blamed_variable_first(source: SourceMap, verdict: Verdict, position: Position) -> Verdict:
     """Variables whose lives do not overlap can share one object."""
-    if verdict.item is None or len(verdict.item.spans) > 1:
+    if verdict.item is None or len(verdict.item.spans) > 1 or len(verdict.variables) < 2 or not position:
         return verdict
-    return replace(verdict, variables=sorted(verdict.variables, key=lambda one: not one.is_used_on(position)))
+    used = [one for one in verdict.variables if object_lines.expression(source, [position], "indexed", [one])[1]]
+    return replace(verdict, variables=[*used, *(one for one in verdict.variables if one not in used)])
 
 
 def added(stack: StackUse, source: SourceMap, verdict: Verdict, position: Position, evidence: Evidence) -> Evidence:

@@ -7,10 +7,11 @@ from diagnose.analysis import inferred_objects
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.objects import FrameObject, outgoing_call
 from diagnose.analysis.stack_use import StackUse
-from diagnose.causes import abi, arrays, calls
+from diagnose.causes import abi, arrays, calls, filling
 from diagnose.causes.verdict import Verdict
 from diagnose.model.reasons.abi import UNUSED_FRAME
 from diagnose.source import object_names
+from diagnose.source.language import Variable
 from diagnose.source.source_map import SourceMap
 
 
@@ -32,13 +33,19 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
             others.append(item)
     names = object_names.of(stack.code, source, others)
     for item in others:
-        variables = names.get(item, [])
+        variables = [variable for variable in names.get(item, []) if _is_credible(stack, item, variable)]
         verdict = calls.object_verdict(stack, source, item, variables)
         verdict = verdict or arrays.verdict(stack, source, item, variables)
         for temporary in temporaries[item]:
             item.absorb(temporary)
         found.append(replace(verdict, accesses=item.accesses))
     return found
+
+
+def _is_credible(stack: StackUse, item: FrameObject, variable: Variable) -> bool:
+    """With no size to go by, a parameter is the object only if that is filled from one."""
+    is_unchecked = variable.is_parameter and variable.type.size is None
+    return not is_unchecked or filling.of(stack, item, [variable]) == "parameter"
 
 
 def _arguments_copied_from(code: AnalysedCode, item: FrameObject, below: list[FrameObject]) -> FrameObject | None:

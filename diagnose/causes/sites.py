@@ -76,6 +76,8 @@ def _pins(stack: StackUse, source: SourceMap, verdict: Verdict, item: FrameObjec
         if access.is_indexed or indices.walks_elements(access):
             own = object_lines.of_access(code, source, access)
             guesses = [_where_indexed(code, access, own), own, object_lines.of_first_use(code, access)]
+            if verdict.variable and not any(map(verdict.variable.is_used_on, guesses)):
+                guesses.append(verdict.variable.next_use(code.position(access.at)))
             yield _Pin(access.at, guesses, "indexed", indices.reason_of(stack, item, access))
         else:
             yield _Pin(access.at, [_where_chosen(stack, access)], "chosen", POINTER_SELECT)

@@ -292,6 +292,8 @@ def _first_few(items: list[str]) -> str:
 
 def size_of(finding: Finding) -> str:
     declared = finding.evidence.declared_bytes
+    if declared is None and len(finding.evidence.variables) > 1:
+        return f"{finding.bytes} B with the others"
     if declared is None or declared == finding.bytes:
         return f"{finding.bytes} B"
     if declared < finding.bytes:

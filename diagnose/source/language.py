@@ -38,6 +38,12 @@ class Variable(NamedTuple):
     def is_used_on(self, position: Position) -> bool:
         return comparable(position) in self.used_on
 
+    def next_use(self, position: Position) -> Position:
+        """Return the first line after this one, in the same call of its function, that uses it."""
+        (file, line), *callers = comparable(position) or [("", 0)]
+        same_call = (use for use in self.used_on if use and list(use[1:]) == callers and use[0][0] == file)
+        return min((use for use in same_call if use[0][1] > line), default=())
+
     def member_on(self, position: Position) -> str | None:
         """Return the member that is indexed on a line, or in a function that is inlined there."""
         found = {member for chain, member in self.members.items() if chain[-len(position) :] == position}

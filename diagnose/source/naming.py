@@ -56,7 +56,8 @@ def sharing(candidates: Sequence[Candidate], first: Variable, taken: set[Locatio
     explained = {pin for one in candidates if one.variable.declaration == first.declaration for pin in one.pins}
     on_pin: dict[Position, dict[Location, Variable]] = defaultdict(dict)
     for one in candidates:
-        if one.variable.declaration not in taken and one.variable.type.size and explained.isdisjoint(one.pins):
+        is_storage = one.variable.type.size or one.variable.type.is_array
+        if is_storage and one.variable.declaration not in taken and explained.isdisjoint(one.pins):
             for pin in one.pins:
                 on_pin[pin][one.variable.declaration] = one.variable
     return [variable for some in on_pin.values() if len(some) == 1 for variable in some.values()]

@@ -81,8 +81,9 @@ class Ownership:
         repository = _repository_of(home)
         if name in _COPIED:
             return repository is None or repository.name.lower() not in _HOMES_OF_COPIED
-        is_in_project = self._main is not None or repository in folder.parents
-        return is_in_project and any(witness.exists(folder / marker) for marker in (".git", *_LICENCES))
+        if self._main is None:  # a folder with its own licence may then be the one that was built
+            return repository in folder.parents and witness.exists(folder / ".git")
+        return any(witness.exists(folder / marker) for marker in (".git", *_LICENCES))
 
 
 def _matches(path: Path, pattern: str) -> bool:

@@ -17,7 +17,8 @@ def candidates(finder: VariableFinder, sighting: Sighting) -> list[Candidate]:
     for position, use in sighting.pins.items():
         named[position] = _mentioned(finder, position, use, sighting)
         if not named[position] and use == "indexed":  # an index can hide in a macro or an operator
-            named[position] = _mentioned(finder, position, "chosen", sighting)
+            mentioned = _mentioned(finder, position, "chosen", sighting)
+            named[position] = {at: one for at, one in mentioned.items() if one.type.is_array or one.type.size}
     if not any(named.values()):
         named = {position: _mentioned(finder, position, "indexed", sighting) for position in sighting.first_uses}
     found = {declaration: variable for some in named.values() for declaration, variable in some.items()}
@@ -28,7 +29,10 @@ def candidates(finder: VariableFinder, sighting: Sighting) -> list[Candidate]:
     for declaration, variable in found.items():
         pins = frozenset(position for position, some in named.items() if declaration in some)
         is_sized = variable.type.size is not None
-        score = variable.type.is_volatile, not variable.is_plain_value, is_sized, len(pins) + touches[declaration]
+        # A struct of unknown size may only hold a pointer, so an array on the same line is the likelier.
+        is_storage = is_sized or variable.type.is_array
+        votes = len(pins) + touches[declaration]
+        score = variable.type.is_volatile, not variable.is_plain_value, is_sized, is_storage, votes
         result.append(Candidate(variable, score, (declaration.line, declaration.column or 0), pins))
     return result
 
