@@ -274,6 +274,24 @@ def test_the_keyboard_reaches_every_kernel_every_row_and_the_plot(visit, library
     expect(page.locator(SASS_CURSOR)).to_be_in_viewport()
 
 
+@pytest.mark.parametrize("key", ["Enter", "ArrowDown"])
+def test_a_key_leads_from_the_filter_to_its_kernels(visit, library, key):
+    page = visit(*library)
+    page.keyboard.press("/")
+    page.keyboard.type("gather")
+    page.keyboard.press(key)
+    page.keyboard.press("End")
+    expect(page.locator(KERNELS).nth(2)).to_have_attribute("aria-selected", "true")
+
+
+def test_the_place_stays_in_view_when_the_window_shrinks(visit):
+    page = visit(sample("three_causes"))
+    page.locator("article.abi h3").click()
+    page.set_viewport_size({"width": 1280, "height": 600})
+    expect(page.locator(SASS_CURSOR)).to_be_in_viewport()
+    expect(page.locator(SOURCE_CURSOR)).to_be_in_viewport()
+
+
 def test_dragging_over_code_selects_just_the_code_and_it_stays_selected(visit):
     page = visit(sample("three_causes"))
     before = place_of(page)

@@ -13,6 +13,7 @@ class KernelList {
       placeholder: "Name, architecture or cause",
       "aria-label": "Filter the kernels",
       oninput: () => this.onFilter(this.search.value),
+      onkeydown: event => this.onFilterKey(event),
     });
     this.chips = element("div", {
       class: "chips",
@@ -70,6 +71,12 @@ class KernelList {
     const isMeant = ({ name, arch }) => [name, `${name} (${arch})`].includes(filter.trim());
     const meant = [this.selected, ...this.report.kernels].find(kernel => kernel && isMeant(kernel));
     this.place.adjust(meant && meant !== this.selected ? { filter, ...KernelList.placeOf(meant) } : { filter });
+  }
+
+  onFilterKey(event) {
+    if (event.isComposing || !["Enter", "ArrowDown"].includes(event.key)) return;
+    event.preventDefault();
+    this.list.focus();
   }
 
   focusChip(chip) {

@@ -11,6 +11,7 @@ class Pane {
   constructor({ id, name, texts, gutterWidth, describe, pick }) {
     Object.assign(this, { id, texts, describe });
     this.cursor = -1;
+    this.height = 0;
     this.isLinked = () => false;
     this.rows = new Map();
     this.stretches = [];
@@ -25,7 +26,7 @@ class Pane {
     this.node = element("div", { id, class: "pane", role: "listbox", tabindex: 0, "aria-label": name }, content);
 
     this.node.addEventListener("scroll", () => this.buildRowsInView());
-    new ResizeObserver(() => this.buildRowsInView()).observe(this.node);
+    new ResizeObserver(() => this.onResize()).observe(this.node);
     content.addEventListener("click", event => {
       const row = event.target.closest(".row");
       if (row && !isSelectingIn(content)) pick(Number(row.dataset.index), false);
@@ -34,6 +35,14 @@ class Pane {
       const target = movedByKey(event, this.cursor, texts.length, Math.floor(this.node.clientHeight / ROW_HEIGHT));
       if (target !== null) pick(target, true);
     });
+  }
+
+  // A cursor that was in view stays in view.
+  onResize() {
+    const fromTop = this.cursor * ROW_HEIGHT - this.node.scrollTop;
+    if (fromTop >= 0 && fromTop < this.height) this.reveal(this.cursor);
+    this.height = this.node.clientHeight;
+    this.buildRowsInView();
   }
 
   buildRowsInView() {
