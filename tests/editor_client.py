@@ -41,6 +41,7 @@ class Editor:
         self.texts = {}
         self.diagnostics = {}
         self.told = []
+        self.hint_refreshes = 0
         self.tasks = {}  # in progress, by token
         self._numbers = itertools.count(1)
         self._answers = {}
@@ -65,7 +66,8 @@ class Editor:
             message = self._incoming.get(timeout=PATIENCE)
         except queue.Empty:
             raise AssertionError(f"the server fell silent after {self.diagnostics} and {self.told}") from None
-        params, result = message.get("params"), None
+        params = message.get("params")
+        result = None
         match message.get("method"):
             case None:
                 self._answers[message["id"]] = message
@@ -78,6 +80,8 @@ class Editor:
                 self.tasks[params["token"]] = params["value"]["message"]
             case "$/progress":
                 del self.tasks[params["token"]]
+            case "workspace/inlayHint/refresh":
+                self.hint_refreshes += 1
             case "workspace/applyEdit":
                 self.apply(params["edit"])
                 result = {"applied": True}

@@ -94,17 +94,25 @@ def test_every_other_site_is_a_related_place_and_a_files_name_is_no_markup(start
     (warning,) = editor.shown(path, DYNAMIC)
     places = [warning, *(related["location"] for related in warning["relatedInformation"])]
     assert sorted(place["range"]["start"]["line"] for place in places) == [1, *range(3, 10)]
-    assert r"[k\](x) \<b>.cu:2" in editor.hover(path, 9)
+    assert "`[k](x)` `<b>.cu:2`: `float[6]`, 24 B" in editor.hover(path, 9)
+    assert editor.hover(path, 9).startswith(f"**`{DYNAMIC}`**: `gains` is")
+
+
+def test_the_editor_is_told_to_refresh_again_once_it_has_taken_new_hints(start):
+    editor = opened(start(), "k.cu", CLEAN)
+    editor.until(lambda: editor.hint_refreshes == 1)
+    editor.hints("k.cu")
+    editor.until(lambda: editor.hint_refreshes == 2)
 
 
 def test_hover_gives_what_the_text_says_and_the_lesson(start):
     editor = opened(start(), "k.cu", (SAMPLES / "three_causes.cu").read_text())
     found = editor.shown("k.cu", DYNAMIC, "spill[launch-bounds]", "abi[printf]")
     assert {d["code"]: d["severity"] for d in found}["abi[printf]"] == 3
-    hovers = "".join(editor.hover("k.cu", d["range"]["start"]["line"]) for d in found).replace("\\", "")
+    hovers = "".join(editor.hover("k.cu", d["range"]["start"]["line"]) for d in found).replace("`", "")
     notes = re.findall(r"= note: (.*)", why_local("k.cu").stdout)
     assert len(notes) > 3
-    assert [note for note in notes if note not in hovers] == []
+    assert [note for note in notes if note.replace("`", "") not in hovers] == []
     assert "Does it matter" in editor.hover("k.cu", 7)  # the declaration
     assert editor.hover("k.cu", 0) is None
     assert "88 B spill stores" in editor.hints("k.cu")[5]
@@ -205,14 +213,19 @@ def test_the_build_that_the_settings_name_is_read_and_followed(start):
     editor = start()
     editor.open("k.cu")
     editor.shown("k.cu", DYNAMIC)
+    editor.save("k.cu", "\n\n" + Path("k.cu").read_text())
+    editor.until(lambda: "changed since the build" in str(editor.diagnostics))
+    assert editor.hints("k.cu") == {}
     built_here("k.cu", "build/k.cubin", "-DINDEX=3")
     editor.shown("k.cu")
+    assert list(editor.hints("k.cu")) == [2]
 
 
 def test_bad_settings_are_named_and_the_server_goes_on(start):
     Path("why-local.toml").write_text("biuld = 1\n")
     editor = opened(start(), "k.cu", INDEXED)
-    assert "`biuld`" in editor.until(lambda: editor.told)[0]
+    assert "`biuld`" in editor.shown("k.cu", "error")[0]["message"]
+    assert editor.told == []  # a message would stop Neovim at each save
     Path("why-local.toml").unlink()
     editor.save("k.cu")
     editor.shown("k.cu", DYNAMIC)

@@ -9,9 +9,9 @@ from diagnose.report import autotuning
 from diagnose.report.diagnostic import Diagnostic, Label, Remark
 from diagnose.report.page import Page, visible
 
-_CODE = re.compile(r"(`[^`]+`)")
-# Editors show hovers in a terminal too, backslashes and all, so only what could open a link, a tag or code is escaped.
-_MARKUP = re.compile(r"[\\`<*]|\](?=[(:\[])")
+_CODE = re.compile(r"`[^`]+`")
+_WORD = re.compile(r"(?:`[^`]+`|\S)+")
+_MARKUP = re.compile(r"[\\`<*\[\]]|\b_")
 _WIDEST_LINE = 100
 
 
@@ -39,7 +39,7 @@ def _label(label: Label) -> Iterator[str]:
 
 
 def _remark(remark: Remark) -> Iterator[str]:
-    result = f" [{remark.result}]" if remark.result else ""
+    result = f" ({remark.result})" if remark.result else ""
     yield f"**{remark.kind}:** {_prose(remark.text + result)}"
     if remark.diff:
         yield _fenced("diff", remark.diff)
@@ -47,8 +47,17 @@ def _remark(remark: Remark) -> Iterator[str]:
 
 def _prose(text: str) -> str:
     """Keep the wording's `code`, and let nothing else in a name or a path act as markup."""
-    parts = _CODE.split(visible(text))
-    return "".join(part if _CODE.fullmatch(part) else _MARKUP.sub(r"\\\g<0>", part) for part in parts)
+    return _WORD.sub(_quoted_if_markup, visible(text))
+
+
+def _quoted_if_markup(match: re.Match[str]) -> str:
+    """An escape would not do: a terminal editor shows the backslash, and without one hides the brackets of `a[4]`."""
+    word = match[0].rstrip(",:;.")
+    punctuation = match[0].removeprefix(word)
+    if not _MARKUP.search(_CODE.sub("code", word)):
+        return match[0]
+    bare = word.replace("`", "")
+    return f"`{bare}`{punctuation}" if bare else punctuation
 
 
 def _fenced(language: str, lines: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Each kernel's figures, at the line that defines it."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 
 from diagnose.binary.cubin import Cubin
@@ -36,7 +37,8 @@ def _in_module(run: Run, module: Module) -> Iterator[tuple[str, KernelFigures]]:
     functions = {function.symbol: function for function in module.functions if function.is_kernel}
     for facts in (facts for facts in cubin.functions if facts.symbol in functions):
         (opening,) = table.positions(facts, [0])
-        if opening and sources.file(opening[-1][0]):
+        source = sources.file(opening[-1][0]) if opening else None
+        if source and source.modified <= (sources.built_at or math.inf):  # in a newer file the line may have moved
             function = functions[facts.symbol]
             figures = KernelFigures(
                 location=with_real_path(sources.location(*opening[-1])),

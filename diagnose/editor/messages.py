@@ -10,6 +10,7 @@ from typing import Literal
 from diagnose.model.evidence import Location
 from diagnose.model.options import Options
 from diagnose.model.trial import Replacement
+from diagnose.report.page import visible
 
 HEADER = struct.Struct("<Q")  # the length of the pickle that follows
 
@@ -87,8 +88,8 @@ def with_real_path(location: Location) -> Location:
 def failure(target: Target, problem: str) -> Inspection:
     """A file that could not be diagnosed must not look clean."""
     if target.is_build:
-        return Inspection(problems=[problem])
-    return Inspection([Mark(Location(str(target.inputs[0]), 1), "error", problem)])
+        return Inspection(problems=[visible(problem)])
+    return Inspection([Mark(Location(str(target.inputs[0]), 1), "error", visible(problem))])
 
 
 def packed(message: Target | Proof | Inspection) -> bytes:

@@ -14,6 +14,8 @@ from diagnose.editor import actions, project
 from diagnose.editor.session import Session
 from diagnose.editor.view import SOURCE, View, path_of
 
+_SECONDS_TO_TAKE_HINTS = 0.1
+
 
 class Server(LanguageServer):
     def __init__(self, version: str, read_settings: project.SettingsReader) -> None:
@@ -21,6 +23,7 @@ class Server(LanguageServer):
         super().__init__(SOURCE, version, text_document_sync_kind=types.TextDocumentSyncKind.Full)
         self.session = Session(self, read_settings)
         self._published: set[str] = set()
+        self._has_new_hints = False
 
     def view(self) -> View:
         return View(list(self.session.inspections.values()), self.workspace)
@@ -32,7 +35,14 @@ class Server(LanguageServer):
         self._published = {uri for uri, diagnostics in by_uri.items() if diagnostics}
         workspace = self.client_capabilities.workspace
         if workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support:
+            self._has_new_hints = True
             self.workspace_inlay_hint_refresh(None)
+
+    def hints_taken(self) -> None:
+        """Ask once more. If Neovim redraws while it waits for new hints, it leaves the old ones on the screen."""
+        if self._has_new_hints:
+            self._has_new_hints = False
+            asyncio.get_running_loop().call_later(_SECONDS_TO_TAKE_HINTS, self.workspace_inlay_hint_refresh, None)
 
     def tell(self, problem: str) -> None:
         self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"{SOURCE}: {problem}"))
@@ -103,6 +113,7 @@ def _hover(server: Server, params: types.HoverParams) -> types.Hover | None:
 
 def _inlay_hints(server: Server, params: types.InlayHintParams) -> list[types.InlayHint]:
     path = path_of(params.text_document.uri)
+    server.hints_taken()
     return server.view().inlay_hints(path, _lines(params.range)) if path else []
 
 

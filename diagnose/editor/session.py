@@ -10,6 +10,7 @@ from diagnose.editor import messages, project, watch
 from diagnose.editor.messages import Inspection, Proof, Target
 from diagnose.editor.processes import Worker, Workers
 from diagnose.model.errors import DiagnoseError
+from diagnose.model.options import Options
 
 _RUNS_AT_ONCE = 2  # diagnoses, and as many proofs beside them
 
@@ -38,15 +39,18 @@ class Session:
         """Diagnose a file that was opened or saved, in place of any older run."""
         for target in self._targets.setdefault(path, []):
             self._stop(target)
+        root = project.root_of(path, workspace)
         try:
-            targets = await asyncio.to_thread(self._targets_for, path, workspace, set(self._targets))
+            targets = await asyncio.to_thread(self._targets_for, path, root, set(self._targets))
         except (DiagnoseError, OSError) as error:
-            self._listener.tell(str(error))
-            targets = []
-        if path in self._targets:  # it may have been closed meanwhile
-            self._targets[path] = targets
+            unread = Target((path,), root, is_build=False, options=Options())
+            targets = [unread]
+            self._keep(unread, messages.failure(unread, str(error)))
+        else:
             for target in targets:
                 self._start(target)
+        if path in self._targets:  # it may have been closed meanwhile
+            self._targets[path] = targets
         self._forget_unwanted()
 
     def close(self, path: Path) -> None:
@@ -63,8 +67,7 @@ class Session:
         runs = [self._runs[target] for target in self._targets.get(path, []) if target in self._runs]
         return [run for run in runs if not run.done()]
 
-    def _targets_for(self, path: Path, workspace: Collection[Path], open_files: Collection[Path]) -> list[Target]:
-        root = project.root_of(path, workspace)
+    def _targets_for(self, path: Path, root: Path, open_files: Collection[Path]) -> list[Target]:
         return project.targets_for(path, root, self._read_settings(path.parent), open_files)
 
     def _forget_unwanted(self) -> None:
