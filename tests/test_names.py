@@ -198,4 +198,19 @@ def test_a_parameter_of_unknown_size_is_not_named_for_an_array_on_its_line():
           x[shape.steps[n]] = OWN(n);
         }"""
     )
-    assert {finding.variable for finding in diagnose.diagnose(built_here("k.cu", "k.cubin")).findings} == {None}
+    findings = diagnose.diagnose(built_here("k.cu", "k.cubin")).findings
+    assert [finding.variable for finding in findings if finding.bytes == 1200] == [None]
+
+
+def test_one_declaration_is_not_named_for_objects_of_two_sizes():
+    Path("sizes.h").write_text("#define SIZE 300\n#define OTHER(i) other[i]")
+    Path("k.cu").write_text(
+        """#include "sizes.h"
+        __global__ void k(float* x, int n) {
+          float one[SIZE], other[2 * SIZE];
+          for (int i = 0; i < SIZE; ++i) one[i] = OTHER(2 * i) = OTHER(2 * i + 1) = x[i];
+          *x = one[n] + OTHER(n);
+        }"""
+    )
+    findings = diagnose.diagnose(built_here("k.cu", "k.cubin")).findings
+    assert [finding.variable for finding in findings if finding.bytes == 2400] == [None]

@@ -9,6 +9,8 @@ from diagnose.model.evidence import Location
 from diagnose.source.language import Variable
 from diagnose.source.sightings import Sighting
 
+_MOST_PADDING = 16
+
 
 class Candidate(NamedTuple):
     variable: Variable
@@ -38,7 +40,17 @@ def chosen(
                 result[sighting] = variables[0]
             elif len(variables) == len(group):
                 result[sighting] = variables[number]
-    return result
+    return _without_contradictions(result)
+
+
+def _without_contradictions(names: dict[Sighting, Variable]) -> dict[Sighting, Variable]:
+    """A declaration of unknown size that is taken for objects of different sizes is wrong for some."""
+
+    def is_contradicted(sighting: Sighting, variable: Variable) -> bool:
+        sizes = (len(other.span) for other, named in names.items() if named.declaration == variable.declaration)
+        return variable.type.size is None and any(abs(size - len(sighting.span)) >= _MOST_PADDING for size in sizes)
+
+    return {sighting: variable for sighting, variable in names.items() if not is_contradicted(sighting, variable)}
 
 
 def _best(candidates: Sequence[Candidate]) -> list[Variable]:
@@ -47,6 +59,9 @@ def _best(candidates: Sequence[Candidate]) -> list[Variable]:
     if not filling:
         return []
     first = max(filling, key=lambda candidate: candidate.score)
+    others = (one for one in filling if one.variable.type.is_array and first.pins.isdisjoint(one.pins))
+    if first.variable.type.size is None and any(others):
+        return []  # with no size to go by, the object may be either of them, or both in turn
     equals = [one for one in filling if one.score == first.score and (one.pins & first.pins or not one.pins)]
     return list({candidate.variable.declaration: candidate.variable for candidate in equals}.values())
 
@@ -56,8 +71,7 @@ def sharing(candidates: Sequence[Candidate], first: Variable, taken: set[Locatio
     explained = {pin for one in candidates if one.variable.declaration == first.declaration for pin in one.pins}
     on_pin: dict[Position, dict[Location, Variable]] = defaultdict(dict)
     for one in candidates:
-        is_storage = one.variable.type.size or one.variable.type.is_array
-        if is_storage and one.variable.declaration not in taken and explained.isdisjoint(one.pins):
+        if one.variable.type.size and one.variable.declaration not in taken and explained.isdisjoint(one.pins):
             for pin in one.pins:
                 on_pin[pin][one.variable.declaration] = one.variable
     return [variable for some in on_pin.values() if len(some) == 1 for variable in some.values()]
