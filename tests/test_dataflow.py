@@ -4,7 +4,7 @@ import random
 
 import networkx as nx
 import pytest
-from support import sample
+from support import KERNELS, cubin, sample
 
 import diagnose
 from diagnose.analysis.call_graph import CallGraph
@@ -202,3 +202,12 @@ def test_graphs():
         assert carried
     store = next(a for a in function.findings[0].accesses if a.is_store and "RZ" not in a.instruction)
     assert values.in_degree(store.address) >= 1
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9, 1.0])
+def test_the_blocks_that_are_passed_over_have_no_high_peak(share):
+    for function in diagnose.diagnose(cubin(KERNELS / "calls.cu")).functions:
+        code = function.analysed_code()
+        peaks = {block: max(code.liveness.pressure(block)) for block in code.flow.blocks}
+        high = {block: peak for block, peak in peaks.items() if peak >= share * max(peaks.values())}
+        assert code.liveness.highest_peaks(code.flow.blocks, share) == high

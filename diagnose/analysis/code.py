@@ -72,7 +72,7 @@ class AnalysedCode:
 
     @functools.cached_property
     def peak(self) -> int:
-        return max(max(self.liveness.pressure(block)) for block in self.flow.blocks)
+        return max(self.liveness.highest_peaks(self.flow.blocks).values())
 
     @functools.cached_property
     def escapes(self) -> list[Escape]:

@@ -171,3 +171,16 @@ class Liveness:
     def pressure(self, block: Block) -> list[int]:
         """Return how many general registers are live before each instruction of the block."""
         return [(live & GENERAL).bit_count() for live in self.in_block(block)]
+
+    def highest_peaks(self, blocks: Sequence[Block], share: float = 1.0) -> dict[Block, int]:
+        """Return the peak pressure of each block that reaches this share of the highest."""
+        # What is live in a block came in live or was written there, so most blocks need no closer look.
+        ceilings = {block: ((block.live_in | block.writes) & GENERAL).bit_count() for block in blocks}
+        peaks = {}
+        highest = 0
+        for block in sorted(blocks, key=ceilings.__getitem__, reverse=True):
+            if ceilings[block] < highest * share:
+                break
+            peaks[block] = max(self.pressure(block))
+            highest = max(highest, peaks[block])
+        return {block: peak for block, peak in peaks.items() if peak >= highest * share}

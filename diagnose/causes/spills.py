@@ -65,14 +65,13 @@ def _peak(stack: StackUse, source: SourceMap, blocks: list[Block], accesses: lis
     """Among the places of nearly the highest pressure, take the one in the loop that spills most."""
     flow, liveness = stack.code.flow, stack.code.liveness
     spilling = Counter(flow.block_at(access.at).loop for access in accesses)
-    peaks = {block: max(liveness.pressure(block)) for block in sorted(blocks, key=lambda block: block.start)}
-    highest = max(peaks.values())
+    peaks = liveness.highest_peaks(blocks, _NEAR_PEAK)
 
     def rank(block: Block) -> tuple[float, ...]:
         runs = stack.frequency.of(block)
         return (spilling[block.loop] * runs if block.loop else 0), runs, peaks[block]
 
-    block = max((block for block, peak in peaks.items() if peak >= highest * _NEAR_PEAK), key=rank)
+    block = max(sorted(peaks, key=lambda block: block.start), key=rank)
     counts = dict(enumerate(liveness.pressure(block), block.start))
     # Scheduling mixes lines; the commonest one near the peak is the statement that causes it.
     by_line: dict[object, list[int]] = defaultdict(list)
