@@ -16,11 +16,24 @@ BUILDS = [
     (name, arch) for name, case in EXPECTED.items() for arch in dict.fromkeys(case["archs"][:1] + case["archs"][-1:])
 ]
 ALIGNMENT = 16  # padding is always shorter
+NAMED_ONLY_BY_DEBUG_INFO = ["round_words"]  # a macro hides its array
 pytestmark = needs_gcc  # the answers are nvcc's
 
 
 def build(name, arch):
     return cubin(CASES / f"{name}.cu", *EXPECTED[name].get("flags", []), arch=arch)
+
+
+def is_wanted(finding, want, case):
+    names = [None] if case in NAMED_ONLY_BY_DEBUG_INFO else want.get("variables", [finding.variable])
+    return (
+        finding.cause in want["cause"]
+        and finding.reason in want.get("reasons", [finding.reason])
+        and finding.location.line in want["lines"]
+        and finding.variable in names
+        and 0 <= finding.bytes - want.get("bytes", finding.bytes) < ALIGNMENT
+        and set(want.get("sites", ())) <= {site.line for site in finding.sites}
+    )
 
 
 def spills(report):
@@ -33,10 +46,7 @@ def test_cause_line_and_variable(name, arch):
     report, expected = diagnose.diagnose(build(name, arch)), EXPECTED[name]["findings"]
     assert {f.cause for f in report.findings} <= {cause for want in expected for cause in want["cause"]}
     for want in expected:
-        said = [(f.location.line, f.variable) for f in report.findings if f.cause in want["cause"]]
-        assert any(line in want["lines"] and name in [None, *want.get("variables", [name])] for line, name in said), (
-            said
-        )
+        assert any(is_wanted(finding, want, name) for finding in report.findings), report
     assert bool(report.findings) == bool(expected)
     assert not any(module.notes for module in report.modules)
 

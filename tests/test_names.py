@@ -214,3 +214,10 @@ def test_one_declaration_is_not_named_for_objects_of_two_sizes():
     )
     findings = diagnose.diagnose(built_here("k.cu", "k.cubin")).findings
     assert [finding.variable for finding in findings if finding.bytes == 2400] == [None]
+
+
+def test_pointers_that_are_set_from_each_other_lead_to_their_array():
+    swaps = "".join(f"if (n == {a * 9 + b}) p{a} = p{b} + 1;\n" for a in range(9) for b in range(9) if a != b)
+    pointers = "".join(f"float* p{number} = own;\n" for number in range(9))
+    source = kernel(f"float own[300];\nfor (int i = 0; i < 300; ++i) own[i] = in[i];\n{pointers}{swaps}*out = p0[n];")
+    assert [finding.variable for finding in diagnose.diagnose(built_here(source, "k.cubin")).findings] == ["own"]

@@ -45,7 +45,7 @@ class Loader:
     def functions(self, wanted: Wanted) -> Iterator[Loaded]:
         cubin = wanted.cubin
         table = cubin.address_table()
-        modules = cubin.embedded_ptx() or ([wanted.ptx_beside.read_text(encoding="utf-8")] if wanted.ptx_beside else [])
+        modules = [wanted.ptx_beside.read_text(encoding="utf-8")] if wanted.ptx_beside else cubin.embedded_ptx()
         debug_info = DebugInfo.of(cubin) if cubin.toolchain.debug else None
         ptx_addresses = PtxAddresses(cubin)
         lines = LineTable(cubin)
@@ -62,11 +62,9 @@ class Loader:
             context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers, kinds)
             if debug_info:
                 context = context._replace(variables=debug_info.function(facts.symbol).variables)
-            depot = own_ptx.depot() if own_ptx else None
-            if own_ptx and depot and len(depot.starts) > 1 and cubin.has_line_info:
-                context = context._replace(
-                    objects_reached=ptx_addresses.objects_reached(own_ptx, facts, section.addresses)
-                )
+            if own_ptx and cubin.has_line_info:
+                reached = ptx_addresses.objects_reached(own_ptx, facts, section.addresses)
+                context = context._replace(objects_reached=reached)
             if effects.KNOWN.issuperset([operation.name for operation in section.operations]):
                 yield Loaded(section, facts, context)
             else:

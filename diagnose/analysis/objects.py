@@ -98,5 +98,7 @@ def outgoing_call(code: AnalysedCode, item: FrameObject) -> int | None:
 
 def calls_to_users(code: AnalysedCode, item: FrameObject) -> list[int]:
     """Seeing both sides of a call, ptxas may let the callee work an address out for itself, and pass none."""
+    if item.escapes:
+        return []
     users = {code.flow.routine_at(access.at) for access in item.accesses} - {item.owner}
     return [call.at for call in item.owner.calls if call.callee in users]

@@ -29,7 +29,10 @@ class PtxAddresses:
     def objects_reached(
         self, function: PtxFunction, facts: FunctionFacts, addresses: Sequence[int]
     ) -> dict[int, list[int]]:
-        """Return, by an instruction's address, the depot offsets of the objects that it may reach."""
+        """Return, by an instruction's address, the depot offsets of the objects that it may reach, if several."""
+        depot = function.depot()
+        if depot is None or len(depot.starts) == 1:
+            return {}
         body = function.text[function.body : function.end]
         first_line = function.text.count("\n", 0, function.body) + 1
         statements = dict(enumerate(body.split("\n"), first_line))

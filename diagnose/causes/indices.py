@@ -1,7 +1,6 @@
 """What an object's indices come from, and whether unrolling would make them constants."""
 
 import itertools
-from collections import defaultdict
 from typing import NamedTuple
 
 from diagnose.analysis import origins
@@ -38,14 +37,16 @@ def reason_of(stack: StackUse, item: FrameObject, access: StackAccess) -> Reason
 
 def traced(stack: StackUse, indexed: list[StackAccess]) -> list[Index]:
     """Trace different accesses, the hottest first, until one depends on data."""
-    on_each_line: dict[object, dict[object, StackAccess]] = defaultdict(dict)
+    distinct: dict[object, StackAccess] = {}
+    on_each_line: dict[object, StackAccess] = {}
     for access in stack.hottest(indexed):
-        place = stack.code.flow.block_at(access.at), access.address_registers
-        on_each_line[stack.code.position(access.at)].setdefault(place, access)
+        position = stack.code.position(access.at)
+        distinct.setdefault((stack.code.flow.block_at(access.at), position, access.address_registers), access)
+        on_each_line.setdefault(position, access)
     # An unrolled line has many accesses, which must not crowd out the one of another line.
-    rounds = itertools.zip_longest(*(some.values() for some in on_each_line.values()))
+    chosen = {access.at: access for access in (*list(distinct.values())[:_MOST_TRACED], *on_each_line.values())}
     found = []
-    for access in itertools.islice(filter(None, itertools.chain.from_iterable(rounds)), _MOST_TRACED):
+    for access in chosen.values():
         found.append(Index(access, stack.tracer.trace(access.at, access.address_registers)))
         if depends_on_data(found[-1].trace)[0]:
             break

@@ -65,7 +65,7 @@ def _pins(stack: StackUse, source: SourceMap, verdict: Verdict, item: FrameObjec
             yield _Pin(escape.at, [code.position(escape.at)], "chosen", ADDRESS_STORED)
         elif code.callee(escape.at) != calling.PRINTF:
             yield _Pin(escape.at, [code.position(escape.at)], "passed", ADDRESS_ESCAPES)
-    for at in () if item.escapes else objects.calls_to_users(code, item):
+    for at in objects.calls_to_users(code, item):
         yield _Pin(at, [code.position(at)], "passed", ADDRESS_ESCAPES)
     copying = {access.at for access in filling.copying_loop(stack, item.indexed)}
     on_each_line: dict[Position, StackAccess] = {}

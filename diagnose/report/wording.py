@@ -278,7 +278,8 @@ def _object_notes(finding: Finding) -> Iterator[str]:
         yield "there is no PTX to state its bounds, so this range may hold several objects"
     if len(finding.sites) > 1:
         lines = list(dict.fromkeys(place(site, finding) for site in finding.sites))
-        yield f"it stays in memory until all {len(finding.sites)} places are changed: {_first_few(lines)}"
+        every = "both" if len(finding.sites) == 2 else f"all {len(finding.sites)}"
+        yield f"it stays in memory until {every} places are changed: {_first_few(lines)}"
     if evidence.zeroed_at:
         zeroing = "is its constructor setting" if evidence.zeroed_by_constructor else "only sets"
         yield f"most of this traffic {zeroing} it to zero, at {place(evidence.zeroed_at, finding)}"

@@ -14,13 +14,13 @@ from diagnose.cache import witness
 
 _INSTALLED = re.compile(
     r"/(site|dist)-packages/|^/usr/(local/)?(include|lib)/|/cuda[-\d.]*/(include|targets)/|/targets/[^/]+/include/"
-    r"|/lib(64)?/clang/\d[^/]*/include/|/__clang_cuda_\w+\.h$|/include/(c\+\+|cccl|crt)/"
+    r"|/lib(64)?/clang/\d[^/]*/include/|/(__clang_cuda|curand)_\w+\.h$|/include/(c\+\+|cccl|crt)/"
 )
 _VENDOR_FOLDER = re.compile(
     r"(third|3rd)[-_]?party|_?deps|dependencies|extern(als?)?|vendor(ed)?|submodules", re.IGNORECASE
 )
 # Header libraries that projects copy in under their own names.
-_COPIED = frozenset({"glm", "eigen", "cub", "thrust", "libcudacxx", "cutlass", "cute", "aten", "c10", "boost"})
+_COPIED = frozenset({"glm", "eigen", "cub", "thrust", "libcudacxx", "cutlass", "cute", "torch", "aten", "c10", "boost"})
 _HOMES_OF_COPIED = _COPIED | {"cccl", "pytorch"}
 _LICENCES = ("LICENSE", "LICENSE.txt", "LICENSE.md", "LICENSE.TXT", "COPYING", "copying.txt")
 

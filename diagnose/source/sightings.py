@@ -58,7 +58,7 @@ def _escapes(code: AnalysedCode, item: FrameObject, span: range) -> Iterator[tup
     for escape in item.escapes:
         if len(item.spans) == 1 or _may_reach(escape.pointer, span):
             yield escape.at, "passed" if escape.at in code.flow.calls else "chosen"
-    for at in () if item.escapes else objects.calls_to_users(code, item):
+    for at in objects.calls_to_users(code, item):
         yield at, "passed"
 
 

@@ -13,7 +13,7 @@ from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.sources import Sources
 
 _OTHER_MEMORY = ("__shared__", "__constant__", "extern ", "static ")
-_MOST_STEPS = 12  # through aliases and parameters
+_MOST_DEPTH = 24  # through aliases and parameters
 
 
 def _roots(node: Node | None) -> Iterator[Node]:
@@ -83,6 +83,8 @@ class CudaVariableFinder(VariableFinder):
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._found: dict[tuple[Position, Use], list[Variable]] = {}
+        self._resolved: dict[tuple[Position, int], list[Variable]] = {}
+        self._depth = 0
 
     def on(self, position: Position, use: Use) -> list[Variable]:
         if (position, use) not in self._found:
@@ -110,75 +112,70 @@ class CudaVariableFinder(VariableFinder):
                 for name in _roots(node):
                     if use != "indexed" and _is_in_passed_lambda(text, name, position[0][1]):
                         continue
-                    for variable in self._resolve(position, name, _MOST_STEPS):
+                    for variable in self._resolve(position, name):
                         yield variable._replace(use=self._location(position, node), counted_by=_loops_of(text, node))
 
-    def _resolve(self, position: Position, name: Node, steps: int) -> Iterator[Variable]:
+    def _resolve(self, position: Position, name: Node) -> list[Variable]:
+        """Return what a name can stand for. Pointers that are set from each other lead back to it, and add nothing."""
+        key = position, name.id
+        if key not in self._resolved and self._depth < _MOST_DEPTH:
+            self._resolved[key] = []
+            self._depth += 1
+            found = {(one.declaration, one.is_plain_value): one for one in self._behind(position, name)}
+            self._depth -= 1
+            self._resolved[key] = list(found.values())
+        return self._resolved.get(key, [])
+
+    def _behind(self, position: Position, name: Node) -> Iterator[Variable]:
         text = self._outline(position)
         function = syntax.enclosing_function(name)
-        if text is None or function is None or not steps:
+        if text is None or function is None:
             return
         declaration = text.tree.declaration_of(name)
         if declaration is None:
-            if _is_member(name, function):
-                yield from self._in_caller(position[1:], function, None, steps)
+            if _is_member(function):
+                yield from self._in_caller(position[1:], function, None)
             return
         owner = syntax.enclosing_function(declaration.name)
-        if owner != function and not declaration.is_alias:
-            yield from self._captured(position, name, declaration, steps)
+        is_captured = owner != function and not declaration.is_alias
+        if is_captured and "&" not in text_of(function.child_by_field_name("captures")):
+            yield from self._in_caller(position[1:], function, None)  # its copy is in the closure that was called
         elif declaration.is_parameter and (declaration.is_alias or (position[1:] and declaration.is_generic)):
-            yield from self._in_caller(position[1:], owner, declaration, steps)
+            yield from self._in_caller(position[1:], owner, declaration)
         elif declaration.is_alias or _is_deduced_alias(declaration):
-            for value in _values_of(declaration, function):
-                yield from self._resolve_each(position, value, declaration, steps)
+            for root in _given_to(declaration):
+                yield from self._resolve(position, root)
         elif not any(word in declaration.specifiers for word in _OTHER_MEMORY):
-            yield from self._itself_or_held(position, text, name, declaration, steps)
+            yield from self._itself_or_viewed(position, text, name, declaration)
 
-    def _resolve_each(self, position: Position, value: Node, alias: Declaration, steps: int) -> Iterator[Variable]:
-        for root in _roots(value):
-            if root.text != alias.name.text:
-                yield from self._resolve(position, root, steps - 1)
-
-    def _captured(self, position: Position, name: Node, declaration: Declaration, steps: int) -> Iterator[Variable]:
-        """A lambda that copies a variable holds it in the closure, which is whatever its caller calls."""
-        closure = syntax.enclosing_function(name)
-        text = self._outline(position)
-        copies = closure is not None and "&" not in text_of(closure.child_by_field_name("captures"))
-        if copies:
-            yield from self._in_caller(position[1:], closure, None, steps)
-        elif text:
-            yield from self._itself_or_held(position, text, name, declaration, steps)
-
-    def _itself_or_held(
-        self, position: Position, text: CudaOutline, name: Node, declaration: Declaration, steps: int
+    def _itself_or_viewed(
+        self, position: Position, text: CudaOutline, name: Node, declaration: Declaration
     ) -> Iterator[Variable]:
         """A struct that is made from another variable may be a mere view of it, as a span is."""
         kind = text.types.of(declaration)
-        sources: list[Variable] = []
-        is_view = False
-        values = _values_of(declaration, syntax.enclosing_function(declaration.name))
         is_struct = not declaration.extents and not declaration.is_scalar
-        for root in (root for value in values for root in _roots(value) if is_struct and root.text != name.text):
+        made_from: list[Variable] = []
+        is_view = False
+        for root in _given_to(declaration) if is_struct else ():
             given = text.tree.declaration_of(root)
-            if given is None or (not _is_address(root, given) and (given.is_parameter or given.is_scalar)):
-                continue
-            behind = list(self._resolve(position, root, steps // 2))
-            sources += behind
-            is_view = is_view or _is_address(root, given) or any(one.name != text_of(root) for one in behind)
+            if given and (_is_address(root, given) or not (given.is_parameter or given.is_scalar)):
+                behind = self._resolve(position, root)
+                made_from += behind
+                is_view = is_view or _is_address(root, given) or any(one.name != text_of(root) for one in behind)
         if is_view or kind.size is None:
-            yield from sources
-        if kind.size is not None or not (is_view and sources):
+            yield from made_from
+        if kind.size is not None or not (is_view and made_from):
             location = self._location(position, declaration.name)
             is_plain = declaration.is_scalar and not kind.is_volatile and not _is_address(name, declaration)
             yield Variable(text_of(declaration.name), location, location, kind, declaration.is_parameter, is_plain)
 
     def _in_caller(
-        self, position: Position, function: Node | None, parameter: Declaration | None, steps: int
+        self, position: Position, function: Node | None, parameter: Declaration | None
     ) -> Iterator[Variable]:
         """Find what the caller passes for a parameter, or as the object of a method."""
         text = self._outline(position)
         if text is None:
-            yield from self._search(position[1:], "passed")
+            yield from self.on(position[1:], "passed")
             return
         called = syntax.function_name(function)
         nodes = text.tree.in_statement(position[0][1])
@@ -190,7 +187,7 @@ class CudaVariableFinder(VariableFinder):
             named = calls
         for call in named:
             for root in _roots(_given(call, parameter)) if parameter else _receivers(call):
-                yield from self._resolve(position, root, steps - 1)
+                yield from self._resolve(position, root)
 
 
 def _given(call: Node, parameter: Declaration) -> Node | None:
@@ -207,7 +204,7 @@ def _receivers(call: Node) -> Iterator[Node]:
     return _roots(call.child_by_field_name("function") or call.child_by_field_name("argument"))
 
 
-def _is_member(name: Node, function: Node) -> bool:
+def _is_member(function: Node) -> bool:
     """A name that a method does not declare is taken for a member of its object."""
     in_class = any(outer.type == "field_declaration_list" for outer in syntax.ancestors(function))
     return in_class or "::" in text_of(function.child_by_field_name("declarator")).partition("(")[0]
@@ -218,11 +215,13 @@ def _is_deduced_alias(declaration: Declaration) -> bool:
     return "auto" in declaration.specifiers.split() and value is not None and text_of(value).startswith("&")
 
 
-def _values_of(declaration: Declaration, function: Node | None) -> list[Node]:
-    """Return what a variable or its members are set to, anywhere in its function. A reference is set only once."""
+def _given_to(declaration: Declaration) -> Iterator[Node]:
+    """Yield the other names that a variable or its members are set from, anywhere in its function."""
     values = [declaration.value]
+    function = syntax.enclosing_function(declaration.name)
     if function and not declaration.is_reference:
         for assignment in syntax.assignments_in(function):
             if text_of(assignment.child_by_field_name("left")).partition(".")[0] == text_of(declaration.name):
                 values.append(assignment.child_by_field_name("right"))
-    return [value for value in values if value]
+    for value in values:
+        yield from (root for root in _roots(value) if root.text != declaration.name.text)
