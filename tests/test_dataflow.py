@@ -170,6 +170,21 @@ def test_a_value_that_crosses_warp_roles_is_spilled_for_the_tightest():
     assert diagnosis(*roles) == [("warp-role-budget", 8)]
 
 
+def test_an_argument_that_is_set_before_a_division_is_still_passed():
+    kernel = ["LDC R1, c[0x0][0x28]", "IADD3 R1, R1, -0x8, RZ", "IADD3 R6, R1, c[0x0][0x20], RZ", "@P0 BRA 0x60"]
+    kernel += [
+        "MOV R22, 0x60",
+        "CALL.REL.NOINC 0xa0",
+        "STL [R1], R0",
+        "MOV R4, 0x1",
+        "CALL.ABS.NOINC `(vprintf)",
+        "EXIT",
+    ]
+    helper = ["MUFU.RCP R0, R0", "RET.REL.NODEC R22 0x0"]
+    text = "".join(f"/*{16 * i:04x}*/ {line} ;\n" for i, line in enumerate(kernel + helper))
+    assert [finding.reason for finding in diagnose.diagnose(text.encode()).findings] == ["printf"]
+
+
 def test_a_stale_address_in_an_argument_register_does_not_escape_to_assert():
     call = ["IADD3 R8, R1, UR4, RZ", "MOV R12, 0x1", "CALL.ABS.NOINC `(__assertfail)"]
     assert diagnosis(*INDEXED, *call) == [("dynamic-index", 128)]

@@ -49,8 +49,11 @@ def arguments_of_unseen_callee(flow: Flow, index: int) -> int:
     undecided, fresh = ARGUMENTS, 0
     for earlier in range(index - 1, max(flow.routine_at(index).start, index - _ARGUMENT_REACH) - 1, -1):
         operation = flow.operations[earlier]
-        if earlier in flow.calls or not undecided:
+        call = flow.calls.get(earlier)
+        # A division's helper may be called between two arguments, and leaves alone those that are set.
+        if not undecided or (call and (call.callee is None or follows_abi(call.callee))):
             break
-        fresh |= operation.writes & undecided
+        if call is None:
+            fresh |= operation.writes & undecided
         undecided &= ~(operation.reads | operation.writes)
     return ARGUMENTS & (1 << fresh.bit_length()) - 1
