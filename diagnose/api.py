@@ -18,7 +18,7 @@ from diagnose.model.errors import InputError
 from diagnose.model.finding import Finding
 from diagnose.model.lazy import LazyModule
 from diagnose.model.options import Options
-from diagnose.report import json_report, text, wording
+from diagnose.report import headlines, json_report, text, wording
 
 if TYPE_CHECKING:
     import networkx
@@ -137,7 +137,7 @@ def assert_no_local_memory(code: object, *, allow: Names = (), **options: Any) -
     failing = [f for f in found.findings if gate.trips(f, (reasons.ANY,)) and not f.matches(allowed)]
     complaints = found.problems
     if failing:
-        titles = dict.fromkeys(wording.title(finding) for finding in failing)
+        titles = dict.fromkeys(headlines.title(finding) for finding in failing)
         complaints = [f"local memory is used: {', '.join(titles)}", *complaints]
     if complaints:
         raise AssertionError("\n".join([*complaints, "", str(found)]))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+_MOST_LISTED = 6
+
 
 def count(number: int, singular: str, irregular: str = "") -> str:
     if irregular and number != 1:
@@ -24,3 +26,9 @@ def size(number: float) -> str:
         if number >= scale:
             return f"{number / scale:.3g} {unit}"
     return f"{number:,.0f} B"
+
+
+def first_few(items: Sequence[str]) -> str:
+    if len(items) <= _MOST_LISTED:
+        return listed(items)
+    return listed([*items[: _MOST_LISTED - 1], f"{len(items) - _MOST_LISTED + 1} more"])

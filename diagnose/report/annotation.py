@@ -8,7 +8,7 @@ from diagnose.engine.views import FunctionView
 from diagnose.model import keys
 from diagnose.model.finding import Finding
 from diagnose.model.phrases import count, listed
-from diagnose.report import diagnostic, diagnostic_text, wording
+from diagnose.report import captions, diagnostic, diagnostic_text
 from diagnose.report.page import CAUSE_STYLES, Page
 from diagnose.source.files import SourceFile
 
@@ -109,7 +109,7 @@ class Annotation:
                 [count(n, f"local {word}") for n, word in ((line.loads, "load"), (line.stores, "store")) if n]
             )
             others = [
-                wording.place(f.location, f)
+                captions.place(f.location, f)
                 for f in findings.values()
                 if f.location and (f.location.file, f.location.line) != (file, number)
             ]

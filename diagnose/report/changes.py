@@ -9,7 +9,7 @@ from diagnose.model.finding import Finding
 from diagnose.model.phrases import listed
 from diagnose.model.reasons.array import DYNAMIC_INDEX
 from diagnose.model.report import SCHEMA
-from diagnose.report import groups, json_report, markdown, wording
+from diagnose.report import captions, groups, headlines, json_report, markdown
 from diagnose.report.page import CAUSE_STYLES, Page
 
 _KINDS = {"new": "bold red", "grew": "bold red", "shrank": "bold green", "gone": "bold green"}
@@ -33,8 +33,8 @@ def sentence(change: Change) -> str:
         return f"{finding.message} ({growth})"
     size = f" ({finding.bytes} B)" if finding.variable else ""
     if change.new and finding.has_reason(DYNAMIC_INDEX) and finding.location and finding.evidence.origins:
-        because = f"line {finding.location.line} indexes it by {wording.index_origin(finding)}"
-        return f"{wording.subject_of(finding)}{size} is in local memory because {because}"
+        because = f"line {finding.location.line} indexes it by {captions.index_origin(finding)}"
+        return f"{headlines.subject_of(finding)}{size} is in local memory because {because}"
     return finding.message + size
 
 
@@ -69,7 +69,9 @@ def as_page(changes: list[Change]) -> Page:
         )
         where = f"{at.file}:{at.line}, " if (at := _location(finding)) else ""
         kernel = f"{groups.short_name(module, function)} ({', '.join(archs)}), "
-        page.line(("  --> ", "bold blue"), where, kernel, (wording.title(finding), CAUSE_STYLES.get(finding.cause, "")))
+        page.line(
+            ("  --> ", "bold blue"), where, kernel, (headlines.title(finding), CAUSE_STYLES.get(finding.cause, ""))
+        )
     page.gap()
     page.line((tally(changes), "bold"))
     return page
@@ -80,7 +82,7 @@ def as_markdown(changes: list[Change], problems: list[str]) -> str:
     for change, _ in _distinct(changes).values():
         module, function, finding = change.side
         where = f"{markdown.place(at)} " if (at := _location(finding)) else ""
-        kernel, title = markdown.code(groups.short_name(module, function)), markdown.code(wording.title(finding))
+        kernel, title = markdown.code(groups.short_name(module, function)), markdown.code(headlines.title(finding))
         items.append(f"- **{change.kind}** {where}{title} {markdown.prose(sentence(change))}, in {kernel}")
     return markdown.document(tally(changes), items, problems, None)
 

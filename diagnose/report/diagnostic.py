@@ -13,7 +13,7 @@ from diagnose.model.phrases import count
 from diagnose.model.reasons.record import Cause
 from diagnose.model.report import Function, Module, Report
 from diagnose.model.trial import Advice
-from diagnose.report import frame_map, groups, hunks, speech, summary, wording
+from diagnose.report import captions, frame_map, groups, headlines, hunks, speech, summary
 
 _DEFAULT_STACK_LIMIT = 1024  # the driver reserves this much for every context anyway
 _LONGEST_INSTRUCTION = 100
@@ -66,7 +66,7 @@ def of(finding: Finding, extra_notes: Sequence[str] = ()) -> Diagnostic:
         reason=finding.reason,
         lesson_command=speech.explain_command(finding),
         status=status(finding),
-        title=wording.title(finding),
+        title=headlines.title(finding),
         message=finding.message,
         is_muted=finding.harmless or finding.allowed,
         labels=_labels(finding),
@@ -86,9 +86,9 @@ def related(finding: Finding, most_sites: int | None = _MOST_SITES) -> list[Labe
     evidence = finding.evidence
     labels = []
     if evidence.declaration:
-        facts = [evidence.type, wording.size_of(finding), f"frame {frame_map.ranges(finding.frame_ranges)}"]
+        facts = [evidence.type, captions.size_of(finding), f"frame {frame_map.ranges(finding.frame_ranges)}"]
         labels.append(Label(evidence.declaration, ", ".join(fact for fact in facts if fact)))
-    labels += [Label(site, wording.site_label(site)) for site in finding.sites[1:most_sites]]
+    labels += [Label(site, captions.site_label(site)) for site in finding.sites[1:most_sites]]
     if evidence.pressure and evidence.pressure.set_at:
         labels.append(Label(evidence.pressure.set_at, f"allows {evidence.pressure.limit} registers a thread"))
     if evidence.pressure and evidence.pressure.unrolled_loop:
@@ -104,7 +104,7 @@ def _labels(finding: Finding) -> list[Label]:
     def reading_order(label: Label) -> tuple[bool, str, int]:
         return label.location.file != blamed.file, label.location.file, label.location.line
 
-    return sorted([*related(finding), Label(blamed, wording.label(finding), is_primary=True)], key=reading_order)
+    return sorted([*related(finding), Label(blamed, captions.label(finding), is_primary=True)], key=reading_order)
 
 
 def _instruction(finding: Finding) -> str | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from diagnose.model.finding import Finding
 from diagnose.model.lazy import LazyModule
 from diagnose.model.phrases import count
-from diagnose.report import diagnostic, wording
+from diagnose.report import captions, diagnostic
 from diagnose.report.diagnostic import Diagnostic, Label, Remark
 from diagnose.report.page import CAUSE_STYLES, Page, Piece, visible
 
@@ -105,7 +105,7 @@ def _evidence(page: Page, finding: Finding, indent: str) -> None:
     if evidence.pressure:
         facts.append("spills marked by the compiler" if evidence.pressure.marked else "spills inferred from the code")
     if evidence.inline_chain:
-        facts.append("inlined: " + " <- ".join(wording.place(place, finding) for place in evidence.inline_chain))
+        facts.append("inlined: " + " <- ".join(captions.place(place, finding) for place in evidence.inline_chain))
     _entry(page, f"{indent}= ", "evidence", "; ".join(facts))
     for access in finding.accesses:
         where = f"line {access.line}" if access.line else ""

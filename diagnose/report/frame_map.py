@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from diagnose.model.finding import Finding, FrameRange
 from diagnose.model.report import Function
-from diagnose.report import wording
+from diagnose.report import headlines
 from diagnose.report.page import CAUSE_LETTERS, CAUSE_STYLES, Page, Piece
 
 _BAR_WIDTH = 48
@@ -57,7 +57,7 @@ def _map(function: Function, frame: FrameRange) -> FrameMap:
 
 def _owner(finding: Finding, frame: FrameRange) -> Owner:
     own = [part for part in finding.frame_ranges if part.frame == frame.frame]
-    label = f"{wording.title(finding)} `{finding.variable}`" if finding.variable else wording.title(finding)
+    label = f"{headlines.title(finding)} `{finding.variable}`" if finding.variable else headlines.title(finding)
     return Owner(finding, CAUSE_LETTERS[finding.cause], label, sum(part.end - part.start for part in own), ranges(own))
 
 

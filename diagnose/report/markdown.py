@@ -5,7 +5,7 @@ import re
 from diagnose.model.evidence import Location
 from diagnose.model.phrases import count
 from diagnose.model.report import Report
-from diagnose.report import hunks, review, wording
+from diagnose.report import headlines, hunks, review
 from diagnose.report.page import visible
 
 DEFAULT_TOP = 10
@@ -66,7 +66,7 @@ def render(report: Report, top: int | None) -> str:
     items = []
     for comment in review.comments(report):
         finding = comment.finding
-        item = f"- {place(comment.location)} {code(wording.title(finding))} {prose(comment.message)}"
+        item = f"- {place(comment.location)} {code(headlines.title(finding))} {prose(comment.message)}"
         if finding.harmless:
             item += " (harmless)"
         elif finding.fixes:

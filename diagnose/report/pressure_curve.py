@@ -8,7 +8,7 @@ from typing import NamedTuple
 from diagnose.analysis import pressure, role_budgets
 from diagnose.causes import live_values
 from diagnose.engine.views import FunctionView
-from diagnose.report import wording
+from diagnose.report import spill_notes
 
 
 class Cap(NamedTuple):
@@ -68,7 +68,7 @@ def _peak(view: FunctionView, live: list[int], indices: list[int], budget: int |
     summary = f"peak: {highest} of {budget or view.code.registers} at {_place(view, at)}"
     details = []
     if holders := live_values.live_at(view.code, view.source, at):
-        details.append(wording.holders(holders, view.source.location(at)))
+        details.append(spill_notes.holders(holders, view.source.location(at)))
     routine = view.code.flow.routine_at(at)
     if not routine.is_own:
         details.append(f"this is in the callee `{view.code.name_of(routine)}`")

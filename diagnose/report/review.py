@@ -11,7 +11,7 @@ from typing import NamedTuple
 from diagnose.model.evidence import Location
 from diagnose.model.finding import Finding
 from diagnose.model.report import Report
-from diagnose.report import diagnostic, groups, speech, wording
+from diagnose.report import diagnostic, groups, headlines, speech
 from diagnose.report.page import visible
 
 
@@ -65,7 +65,7 @@ def gcc(report: Report) -> str:
     for comment in comments(report):
         finding, at = comment.finding, comment.location
         level = "note" if finding.harmless else "warning"
-        lines.append(f"{_gcc_place(at)}: {level}: {comment.message} [{wording.title(finding)}]")
+        lines.append(f"{_gcc_place(at)}: {level}: {comment.message} [{headlines.title(finding)}]")
         lines += [f"{_gcc_place(label.location)}: note: {label.text}" for label in diagnostic.related(finding)]
         lines += [f"{_gcc_place(at)}: note: {fix.summary}" for fix in finding.fixes[:1] if not finding.harmless]
     return "".join(visible(line) + "\n" for line in lines)
@@ -92,7 +92,7 @@ def github(report: Report) -> str:
             "line": at.line,
             "col": at.column,
             "endColumn": at.end_column,
-            "title": f"why-local {wording.title(finding)}",
+            "title": f"why-local {headlines.title(finding)}",
         }
         listed = ",".join(f"{name}={_workflow_property(value)}" for name, value in properties.items() if value)
         message = _workflow_data("\n".join([comment.message, *comment.details]))
@@ -104,7 +104,7 @@ def gitlab(report: Report) -> str:
     issues = [
         {
             "description": comment.message,
-            "check_name": wording.title(comment.finding),
+            "check_name": headlines.title(comment.finding),
             "fingerprint": comment.fingerprint,
             "severity": "info" if comment.finding.harmless else "major" if comment.finding.evidence.loop else "minor",
             "categories": ["Performance"],

@@ -97,7 +97,7 @@ class Lesson:
 class Reason:
     name: str
     cause: Cause
-    headline: str  # report/wording.py fills in its {fields}
+    headline: str  # report/headlines.py fills in its {fields}
     coldness: Coldness | None  # set if the code of such a finding hardly ever runs
     evidence: Shows
     remedies: tuple[Remedy, ...]  # the most promising first
