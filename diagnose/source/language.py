@@ -101,6 +101,10 @@ class Outline:
         """Return the loops that hold a line, outermost first."""
         return []
 
+    def loop_opened_on(self, line: int) -> range:
+        """Return the lines of the outermost loop whose heading is on this line."""
+        return range(0)
+
     def accessor_at(self, line: int) -> str | None:
         """Return the name of the function around a line, if that is its only statement."""
         return None

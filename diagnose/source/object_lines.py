@@ -33,13 +33,9 @@ def _is_outside_its_loop(code: AnalysedCode, source: SourceMap, index: int) -> b
     loop = code.flow.block_at(index).loop
     heading = code.position(max(latch.end for latch in loop.latches) - 1) if loop else ()
     outline = source.outline(heading[0][0]) if heading else None
-    if outline is None:
-        return False
-    loops = outline.source_loops(heading[0][1])
-    if not loops or loops[-1].heading.line != heading[0][1]:
-        return False
+    lines = outline.loop_opened_on(heading[0][1]) if outline else range(0)
     own = code.position(index)[-len(heading) :]
-    return own[1:] != heading[1:] or not own or loops[-1] not in outline.source_loops(own[0][1])
+    return bool(lines) and (not own or own[1:] != heading[1:] or own[0][1] not in lines)
 
 
 def expression(

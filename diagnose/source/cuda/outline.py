@@ -66,6 +66,10 @@ class CudaOutline(Outline):
         while (text := self.file.line(line := line - 1)).lstrip().startswith("#"):
             yield text
 
+    def loop_opened_on(self, line: int) -> range:
+        loops = (loop for loop in statements.loops_around(self.tree, line) if loop.start_point[0] + 1 == line)
+        return next((range(line, loop.end_point[0] + 2) for loop in loops), range(0))
+
     def accessor_at(self, line: int) -> str | None:
         function = self.tree.function_at(line)
         body = function.child_by_field_name("body") if function else None
