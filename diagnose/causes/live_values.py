@@ -57,24 +57,28 @@ def _grouped(code: AnalysedCode, source: SourceMap, makers: Counter[int]) -> lis
 
     groups: dict[tuple[str | None, object], Counter[int]] = defaultdict(Counter)
     for at, registers in makers.items():
-        line = source.users_line(at) if at != ENTRY else None
+        line = source.users_line(at) if _has_own_line(code, at) else None
         variable = _variable_made_by(code, source, at) if line else None
         groups[variable, None if variable else line or opcode(at)][at] = registers
     found = []
     for (variable, _), members in sorted(groups.items(), key=lambda pair: -pair[1].total())[:_MOST_GROUPS]:
         first = next(iter(members))
         commonest = Counter(map(opcode, members.elements())).most_common(1)[0][0]
-        found.append(
-            LiveValues(members.total(), commonest, None if first == ENTRY else source.location(first), variable)
-        )
+        location = source.location(first) if _has_own_line(code, first) else None
+        found.append(LiveValues(members.total(), commonest, location, variable))
     return found
+
+
+def _has_own_line(code: AnalysedCode, at: int) -> bool:
+    """A refill takes the line of whatever needs it, or of what runs beside it."""
+    return at != ENTRY and code.operations[at].name not in LOCAL
 
 
 def _variable_made_by(code: AnalysedCode, source: SourceMap, at: int) -> str | None:
     """Only a statement's last step makes its variable. What another step of that statement reads is a temporary."""
     variable = source.assigned_by(at)
     made = code.operations[at]
-    if variable is None or made.name in LOCAL:  # a refill takes the line of whatever needs it
+    if variable is None:
         return None
     for index in range(at + 1, min(at + _READER_REACH, code.flow.routine_at(at).end)):
         later = code.operations[index]
