@@ -29,7 +29,8 @@ def _gains(trial: Trial, before: Outcome, after: Outcome) -> Iterator[str]:
     has_spills_changed = before.spill_store_bytes != after.spill_store_bytes
     if has_spills_changed:
         yield f"spill stores go from {before.spill_store_bytes} B to {after.spill_store_bytes} B"
-    if before.frame_bytes != after.frame_bytes and (trial.edited == "source" or not has_spills_changed):
+    is_news = trial.edited == "source" or not has_spills_changed or after.frame_bytes > before.frame_bytes
+    if before.frame_bytes != after.frame_bytes and is_news:
         yield f"the frame goes from {before.frame_bytes} B to {after.frame_bytes} B"
 
 
