@@ -117,7 +117,7 @@ def test_a_notebooks_kernel_is_read_from_its_cell(imported, monkeypatch):
 def test_a_compiled_cute_function(imported):
     report = diagnose.diagnose(imported("cute").build())
     assert {finding.language for finding in report.findings} == {"cute"}
-    assert len(report.functions) == 5
+    assert len(report.functions) == 6
     assert "CUTE_DSL_LINEINFO=1" in str(report)
 
 
@@ -126,6 +126,9 @@ def test_a_warp_kernel_and_its_module(imported):
     (finding,) = diagnose.diagnose(kernels.histogram).findings
     assert finding.variable == "bins"
     assert {module.arch for module in diagnose.diagnose(kernels.wave.module, arch="sm_80").modules} == {"sm_80"}
+    assert diagnose.diagnose(kernels, kernel="histogram").findings[0].variable == "bins"
+    with pytest.raises(diagnose.InputError, match="a kernel that calls it"):
+        diagnose.diagnose(kernels.ahead)
 
 
 def test_a_cutile_kernel_points_to_run(imported):

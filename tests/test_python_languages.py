@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from python_support import PACKAGES, edited, kernels, need, program, run
-from support import SAMPLES, as_json, tool, why_local
+from support import SAMPLES, as_json, refusal, tool, why_local
 
 import diagnose
 from diagnose.binary import inline_asm
@@ -52,6 +52,7 @@ CURES = {
             ],
         ),
         "rolled": ("range_constexpr", [("cutlass.range(64, unroll=1)", "cutlass.range_constexpr(64)")]),
+        "masked": ("range_constexpr", [("in range(128)", "in cutlass.range_constexpr(128)")]),
         "poly": ("`min_blocks_per_mp`", [("min_blocks_per_mp=4", "min_blocks_per_mp=2")]),
         "roles": ("setmaxregister", [("decrease(24)", "decrease(72)"), ("increase(240)", "increase(216)")]),
         "wave": ("fastmath=True", [("sin(x[t])", "sin(x[t], fastmath=True)"), ("cute.printf(", "# (")]),
@@ -86,6 +87,7 @@ CURES = {
     "cutile": {
         "matmul": ("num_worker_warps=8", [("@ct.kernel\ndef matmul", "@ct.kernel(num_worker_warps=8)\ndef matmul")]),
         "smooth": ("`occupancy`", [("occupancy=8", "occupancy=1")]),
+        "wide": ("`occupancy=1`, and `num_worker_warps=8`", [("(occupancy=4", "(occupancy=1, num_worker_warps=8")]),
         "noisy": ("`ct.printf` out", [("ct.printf(", "# (")]),
     },
 }
@@ -209,10 +211,29 @@ def test_a_load_keeps_its_own_line():
     assert all("tl.load" in source[line - 1] for line in lines)
 
 
-def test_warps_own_array_is_said_to_be_out_of_reach():
-    (finding,) = diagnose.diagnose(kernels("warp"), kernel="closest").findings
-    assert finding.evidence.library_variable == "stack"
-    assert ["Warp's own" in fix.summary for fix in finding.fixes] == [True]
+@pytest.mark.parametrize(("kernel", "names"), [("closest", {"stack"}), ("shoot", {"stack", None}), ("touch", {None})])
+def test_warps_own_array_is_said_to_be_out_of_reach(kernel, names):
+    findings = diagnose.diagnose(kernels("warp"), kernel=kernel).findings
+    assert {finding.evidence.library_variable for finding in findings} == names
+    for finding in findings:
+        assert ["Warp's own" in fix.summary for fix in finding.fixes] == [True]
+
+
+def test_cutile_is_not_told_to_take_the_warps_and_registers_that_it_has():
+    hints = "@ct.kernel(occupancy=1, num_worker_warps=8)\ndef matmul(A, B, C, BM"
+    path = edited("cutile", ("@ct.kernel\ndef matmul(A, B, C, BM", hints), ("128, 256, 32", "256, 256, 32"))
+    run(path, "--keep", "kept")
+    (finding,) = diagnose.diagnose("kept/kernels", kernel="matmul").findings
+    assert [fix.name for fix in finding.fixes] == ["fewer-values"]
+    assert "occupancy=1" in finding.evidence.pressure.set_at.text
+    assert "--verify" not in refusal("sweep", "kept/kernels", "--kernel", "matmul")
+
+
+def test_a_refill_is_not_counted_to_the_line_beside_it():
+    (finding,) = diagnose.diagnose(kernels("triton"), kernel="matmul").findings
+    refills = [values for values in finding.evidence.pressure.live if values.made_by == "LDL"]
+    assert [values.location for values in refills] == [None]
+    assert any(f"{refills[0].registers} refilled" in note for note in finding.notes)
 
 
 @pytest.mark.parametrize(("language", "folder"), [("triton", "site-packages/attention"), ("cute", "cutlass/cute")])

@@ -72,6 +72,7 @@ def test_mistakes_are_refused_before_the_command_runs():
     assert "after `--`" in refusal("run", "--")
     assert "cannot start no-such-program" in refusal("run", "--", "no-such-program")
     assert "no cause" in refusal("run", "--fail-on", "spil", *touch)
+    assert "cannot start no-ptxas" in refusal("run", "--ptxas", "no-ptxas", *touch)
     Path("full").mkdir()
     Path("full/file").touch()
     assert "not empty" in refusal("run", "--keep", "full", *touch)
@@ -111,6 +112,13 @@ def test_the_warps_shown_are_those_asked_for_not_those_that_specialisation_added
     assert (function["configuration"]["num_warps"], function["max_threads"]) == ("4", 256)
 
 
+def test_a_constexpr_is_kept_apart_from_the_launch_option_of_its_name():
+    rename = ("BLOCK_K", "num_stages")
+    text = run(edited("triton", rename), "--kernel", "matmul").stdout
+    assert "constexpr num_stages=64" in text
+    assert ", num_stages=3" in text
+
+
 def test_the_table_keeps_spills_apart_from_other_local_memory():
     path = edited("triton", ("    build_smooth()", '    build(rope, ["*fp32", "*fp64", "*fp32"], {"BLOCK": 256})'))
     rows = run(path, "--kernel", "rope").stdout.splitlines()[2:4]
@@ -129,7 +137,7 @@ def test_a_damaged_record_costs_only_the_parameters(damage):
 def test_cutiles_cache_is_an_input_and_is_not_written():
     (database,) = kernels("cutile").glob("cutile/cache.db")
     data = Path(shutil.copy(database, ".")).read_bytes()
-    assert len(as_json("cache.db")["modules"]) == 3
+    assert len(as_json("cache.db")["modules"]) == 4
     assert (os.listdir(), Path("cache.db").read_bytes()) == (["cache.db"], data)
     Path("cache.db").write_bytes(data[:9000])
     assert "cuTile's cache" in refusal("cache.db")

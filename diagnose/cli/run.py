@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,9 @@ def run(words: list[str]) -> int:
     arguments.compiler_flags = []
     arguments.inputs = [shlex.join(command)]
     request = check.Request(arguments)  # a mistake in the options should not cost a run of the command
+    for tool in (request.options.nvdisasm, request.options.ptxas):
+        if tool and not shutil.which(tool):
+            raise InputError(f"cannot start {tool}: there is no such program")
 
     with _folder(arguments.keep) as folder:
         capture = Capture(Path(folder))

@@ -23,4 +23,10 @@ def _parameters(build: TritonBuild, options: Options) -> dict[str, str]:
     if constants is None:
         ir = build.stage("source") or build.stage("ttir")
         constants = triton_constants.in_ir(ir, options.source_roots)
-    return {**constants, **build.settings}
+    settings = build.settings
+    parameters = {}
+    for name, value in constants.items():
+        # A kernel's own `num_stages`, given by position, need not be that of its launch.
+        shown = name if settings.get(name, value) == value else f"constexpr {name}"
+        parameters[shown] = value or "''"
+    return parameters | settings

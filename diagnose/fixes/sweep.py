@@ -27,7 +27,8 @@ def swept(
     if not (size := threads or function.max_threads):
         raise InputError("it does not state its block size; give that with --threads")
     if ptx_edits.role_budgets(assembler.function):
-        raise InputError("it divides its registers among warp roles, so no one cap applies; use --verify")
+        remedy = "; use --verify" if function.terms.role_budgets_of else ""
+        raise InputError(f"it divides its registers among warp roles, so no one cap applies{remedy}")
     text = ptx_edits.without_limits(assembler.function)  # launch bounds would overrule the cap
     arch = assembler.arch
     dynamic = function.dynamic_shared_bytes if dynamic_shared is None else dynamic_shared

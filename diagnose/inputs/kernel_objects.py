@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from diagnose.inputs import caches, capture_hooks, records
@@ -47,6 +48,8 @@ def code_of(kernel: Any, archs: tuple[str, ...]) -> list[Compiled]:
 
 
 def _adapter_for(kernel: Any) -> Callable[[Any, tuple[str, ...]], Iterator[Compiled]] | None:
+    if isinstance(kernel, ModuleType):
+        return _warp if _has_warp_kernels(kernel) else None
     modules = [f"{kind.__module__}." for kind in type(kernel).__mro__]
     for package, adapter in _ADAPTERS.items():
         if any(module.startswith(f"{package}.") for module in modules):
@@ -114,12 +117,19 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
     return escape[1] if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
 
 
+def _has_warp_kernels(module: ModuleType) -> bool:
+    warp = sys.modules.get("warp")
+    return warp is not None and any(isinstance(member, warp.Kernel) for member in vars(module).values())
+
+
 def _warp(kernel: Any, archs: tuple[str, ...]) -> Iterator[Compiled]:
     """Warp hands its code to the driver, so its own compiler builds the module again, with line info."""
     warp = sys.modules["warp"]
+    if isinstance(kernel, warp.Function):
+        raise InputError("a `wp.func` has no code of its own; give a kernel that calls it")
     warp.init()
-    module = getattr(kernel, "module", kernel)
-    pattern = "" if module is kernel else f"{kernel.key}_{'?' * 8}_cuda_kernel_"
+    module = warp.get_module(kernel.__name__) if isinstance(kernel, ModuleType) else getattr(kernel, "module", kernel)
+    pattern = f"{kernel.key}_{'?' * 8}_cuda_kernel_" if isinstance(kernel, warp.Kernel) else ""
     own_arch = warp.get_cuda_device().arch if warp.is_cuda_available() else architectures.number(architectures.DEFAULT)
     # A tile kernel is compiled for each block size that it is launched with.
     for block_dim in sorted({size for context, size in module.execs if context}) or [module.options["block_dim"]]:

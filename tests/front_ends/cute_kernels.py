@@ -70,8 +70,23 @@ def wave(x: cute.Tensor, out: cute.Tensor, n: Int32):
     out[t] = cute.math.sin(x[t])  # cause: math-slow-path
 
 
+@cute.kernel
+def masked(x: cute.Tensor, out: cute.Tensor, n: Int32):
+    t, _, _ = cute.arch.thread_idx()
+    column = cute.make_layout((1, 128), stride=(0, 256))
+    values = cute.make_rmem_tensor((1, 128), Float32)
+    values.store(cute.make_tensor(x.iterator + t, column).load())
+    places = cute.make_identity_tensor(((4, 2), (4, 4)))
+    inside = cute.make_rmem_tensor(values.layout, cutlass.Boolean)
+    for i in range(128):
+        inside[i] = cute.elem_less(places[i], ((n, n - t), (n + t, n * t)))
+    atom = cute.make_copy_atom(cute.nvgpu.CopyUniversalOp(), Float32)
+    cute.copy(atom, values, cute.make_tensor(out.iterator + t, column), pred=inside)  # cause: pinned-object inside
+
+
 @cute.jit
 def launch_all(x, out, n):
+    masked(x, out, n).launch(grid=(1, 1, 1), block=(256, 1, 1))
     histogram(x, out, n).launch(grid=(1, 1, 1), block=(256, 1, 1))
     rolled(x, out, n).launch(grid=(1, 1, 1), block=(256, 1, 1))
     poly(x, out, n).launch(grid=(1, 1, 1), block=(256, 1, 1), min_blocks_per_mp=4)

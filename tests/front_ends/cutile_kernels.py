@@ -25,6 +25,15 @@ def smooth(X, Y, n: int, N: ct.Constant[int]):
     ct.store(Y, index=(ct.bid(0), 0), tile=state)
 
 
+@ct.kernel(occupancy=4)
+def wide(X, Y, n: int, N: ct.Constant[int]):
+    """It needs more than the 255 registers that `occupancy=1` gives."""
+    row = ct.load(X, index=(ct.bid(0), 0), shape=(1, N))
+    for _ in range(n):
+        row = row * row + 1.0  # cause: register-cap row
+    ct.store(Y, index=(ct.bid(0), 0), tile=row)
+
+
 @ct.kernel
 def noisy(X, Y, N: ct.Constant[int]):
     x = ct.load(X, index=(ct.bid(0), 0), shape=(1, N))
@@ -56,4 +65,5 @@ if __name__ == "__main__":
     half, single = array(ct.float16), array(ct.float32)
     build(matmul, half, half, half, 128, 256, 32)
     build(smooth, single, single, ct.compilation.ScalarConstraint(ct.int32), 8192)
+    build(wide, single, single, ct.compilation.ScalarConstraint(ct.int32), 32768)
     build(noisy, single, single, 128)

@@ -57,8 +57,7 @@ def wave(x, out, n):
 
 @cuda.jit(SIGNATURE)
 def twins(x, out, n):
-    keys = cuda.local.array(shape=16, dtype=float32)
-    same = cuda.local.array((4, 4), float32)
+    keys, same = cuda.local.array(shape=16, dtype=float32), cuda.local.array((4, 4), float32)
     for i in range(16):
         keys[i] = x[i]; same[i & 3, i >> 2] = x[i + n]  # noqa: E702  # fmt: skip
     for p in range(n):

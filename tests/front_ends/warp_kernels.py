@@ -51,6 +51,23 @@ def closest(mesh: wp.uint64, points: wp.array(dtype=wp.vec3), out: wp.array(dtyp
     out[t] = query.face
 
 
+@wp.func
+def ahead(mesh: wp.uint64, start: wp.vec3, direction: wp.vec3):
+    return wp.mesh_query_ray(mesh, start, direction, 1.0e6).face
+
+
+@wp.kernel(enable_backward=False)
+def shoot(mesh: wp.uint64, rays: wp.array(dtype=wp.vec3), out: wp.array(dtype=int)):
+    t = wp.tid()
+    out[t] = ahead(mesh, rays[0], rays[t])
+
+
+@wp.kernel(enable_backward=False)
+def touch(v: wp.array(dtype=wp.vec3), out: wp.array(dtype=int)):
+    t = wp.tid()
+    out[t] = wp.intersect_tri_tri(v[t], v[t + 1], v[t + 2], v[t + 3], v[t + 4], v[t + 5])
+
+
 @wp.kernel(enable_backward=False, launch_bounds=(256, 8))
 def bounded(m: wp.array(dtype=wp.mat44), out: wp.array(dtype=wp.mat44), n: int):
     t = wp.tid()

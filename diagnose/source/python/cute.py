@@ -26,6 +26,10 @@ class Cute(PythonLanguage):
             is_indexed_by_counter,
         ),
         Way(
+            Remedy.UNPIN,
+            "if a `range` loop indexes {it}, use `cutlass.range_constexpr`; a loop can be unrolled too late to free it",
+        ),
+        Way(
             Remedy.OTHER_MEMORY,
             "take {it} from `SmemAllocator().allocate_tensor`, one column a thread",
             when=is_small_array,

@@ -17,6 +17,7 @@ _KEYWORDS: dict[Limiter, tuple[str, ...]] = {
     "__launch_bounds__": ("launch_bounds", "min_blocks_per_mp", "num_warps"),
     "__maxnreg__": _CAPS,
     "-maxrregcount": _CAPS,
+    "setmaxnreg": ("occupancy",),  # from which cuTile derives the split
 }
 _WORKER_REGISTERS = "worker_num_regs"
 _UNROLLED = ("range_constexpr", "static_range")
@@ -105,7 +106,9 @@ class PythonOutline(Outline):
         kernel = self._tree.function_at(opening)
         if kernel is None:
             return None
-        found = _worker_registers(kernel) if limiter == "setmaxnreg" else self._settings(kernel, _KEYWORDS[limiter])
+        found = self._settings(kernel, _KEYWORDS[limiter])
+        if limiter == "setmaxnreg":
+            found += _worker_registers(kernel)
         return self._tree.span_of(found[0]) if len(found) == 1 else None
 
     def _settings(self, kernel: Definition, keywords: tuple[str, ...]) -> list[syntax.Placed]:

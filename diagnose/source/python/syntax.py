@@ -28,6 +28,8 @@ class Syntax:
             self._index(statement)
 
     def _index(self, statement: ast.stmt) -> None:
+        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
+            return  # a docstring is no code
         for line in range(first_line(statement), _end_of_heading(statement) + 1):
             self._statements[line].append(statement)
         if isinstance(statement, Definition):
@@ -89,9 +91,10 @@ class Syntax:
         scopes: list[ast.AST] = [*reversed(self.functions_around(line)), self.module]
         for scope in scopes:
             found = [
-                statement
+                assignment
                 for statement in statements_in(scope, enter_functions=False)
-                if isinstance(statement, ast.Assign | ast.AnnAssign) and assigned_name(statement) == name
+                for assignment in _assignments_of(statement)
+                if assigned_name(assignment) == name
             ]
             if found or (isinstance(scope, Definition) and parameter_of(scope, name)):
                 return found
@@ -110,6 +113,17 @@ def statements_in(scope: ast.AST, *, enter_functions: bool = True) -> Iterator[a
             yield child
         if not isinstance(child, ast.expr) and (enter_functions or not isinstance(child, Definition)):
             yield from statements_in(child, enter_functions=enter_functions)
+
+
+def _assignments_of(statement: ast.stmt) -> list[ast.Assign | ast.AnnAssign]:
+    """`a, b = x, y` is two."""
+    match statement:
+        case ast.Assign(targets=[ast.Tuple(elts=names)], value=ast.Tuple(elts=values)) if len(names) == len(values):
+            pairs = zip(names, values, strict=True)
+            return [ast.copy_location(ast.Assign([name], value), statement) for name, value in pairs]
+        case ast.Assign() | ast.AnnAssign():
+            return [statement]
+    return []
 
 
 def _expressions_in(statement: ast.stmt) -> Iterator[ast.expr]:
