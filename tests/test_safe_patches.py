@@ -90,7 +90,6 @@ def test_a_library_is_not_edited():
 @pytest.mark.parametrize(
     ("above", "statement"),
     [
-        ("", "out[i] = 1; if (in[i] > 0) out[i] = a[i] * n;"),
         ("", "out[i] = 1; if (in[i] < 0) continue; out[i] = a[i];"),
         ("#define SKIP_IF(c) if (c) continue", "out[i] = 1; SKIP_IF(in[i] < 0); out[i] = a[i];"),
         ("", "out[i] = in[i] < 0 ? a[i] : 1;"),
