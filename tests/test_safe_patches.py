@@ -230,3 +230,10 @@ def test_advice_that_cannot_apply_is_not_given(text, flags, words):
     findings = diagnose.diagnose(text, flags=flags).findings
     assert findings
     assert not [fix.summary for finding in findings for fix in finding.fixes if words in fix.summary]
+
+
+def test_a_kernel_that_waits_for_its_whole_grid_keeps_its_blocks():
+    wait = "  atomicAdd((int*)c, 1);\n  while (*(volatile int*)c < gridDim.x) {}\n  float acc"
+    result = patched(as_written(CASES / "bounded_tile.cu").replace("  float acc", wait))
+    assert "may need all of them running" in result.fix("launch-bounds").risk
+    assert not result.diff

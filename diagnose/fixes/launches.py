@@ -1,7 +1,9 @@
 """More registers can make a launch fail: one of large blocks, or one that needs its whole grid resident at once."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from diagnose.binary import ptx
 from diagnose.binary.cubin import FunctionFacts
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.builder import Compiled
@@ -10,7 +12,9 @@ from diagnose.source.cuda.structure import heads, launching
 from diagnose.source.cuda.structure.program import Program
 from diagnose.toolchain import architectures
 
-_WHOLE_GRID = ("this_grid", "grid_group", "cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel")
+_COOPERATIVE = ("cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel", "cudaLaunchAttributeCooperative")
+_POLLS = re.compile(r"\bld\.(?:volatile|acquire|relaxed)(?!\S*\.(?:shared|local|cta))|\bnanosleep")
+_FENCES = re.compile(r"\bmembar\.(?:gl|sys)|\bfence\.\S*(?:gpu|sys)")
 
 
 def _name_of(facts: FunctionFacts) -> str:
@@ -41,14 +45,22 @@ def _launches_fit(program: Program, kernel: str, largest: int) -> bool:
     return sizes is not None and all(size <= largest for size in sizes)
 
 
+def _may_wait_for_blocks(compiled: Compiled, kernel: FunctionFacts) -> bool:
+    """A barrier across the grid polls global memory, by loads or by atomics."""
+    function = ptx.find_function([compiled.ptx], kernel.symbol)
+    body = function.text[function.body : function.end] if function else ""
+    code = compiled.ptx if re.search(r"\bcall[.\s]", body) else body
+    return bool(_POLLS.search(code) or ("atom." in code and _FENCES.search(code)))
+
+
 def risk(program: Program, before: Compiled, after: Compiled) -> str | None:
     for kernel in _outgrown(program, before, after):
         return f"a launch of `{_name_of(kernel)}` with more than {_largest_block(kernel)} threads a block then fails"
     arch = after.cubin.arch
     for old, new in before.beside(after):
         has_fewer = new.is_kernel and resident_threads(arch, new) < resident_threads(arch, old)
-        if has_fewer and any(map(program.mentions, _WHOLE_GRID)):
-            return f"fewer blocks of `{_name_of(new)}` fit the GPU at once, which a cooperative launch may count on"
+        if has_fewer and (_may_wait_for_blocks(after, new) or any(map(program.mentions, _COOPERATIVE))):
+            return f"fewer blocks of `{_name_of(new)}` fit the GPU at once, and it may need all of them running"
     return None
 
 

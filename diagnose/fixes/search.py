@@ -69,6 +69,8 @@ class Search:
                 self._in_source(fixes)
             except DiagnoseError as error:
                 self._give_up(fixes, str(error))
+            except RecursionError:
+                self._give_up(fixes, "the source is nested too deeply to edit")
         return list(self._best.values())
 
     def _on_ptx(self, fix: PtxFix) -> Trial:
@@ -93,6 +95,7 @@ class Search:
         source.before()
         program, unchanged = source.builder.program(source.build), source.builder.compiled(source.build)
         with program.lock:
+            source.builder.deadline.left()
             work = Worksite(program, *self._situation, unchanged.ptx)
             queue = sorted(self._queue(fixes, work), key=lambda entry: bool(entry[1].doubt))
         for position, (name, candidate) in enumerate(queue):

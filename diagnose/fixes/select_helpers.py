@@ -14,7 +14,7 @@ from diagnose.source.cuda.structure.spans import Edit, Span
 _TEXTS = {
     "pick": """\
 // Reads array[index] by constant indices alone, so that the array can stay in registers.
-template <int N, class T> {space} T {name}(const T{array}, int index) {{
+template <int N, class T> {space} const T {name}(const T{array}, int index) {{
 \tT value = array[0];
 \tfor (int k = 1; k < N; ++k) {{
 \t\tconst T element = array[k];

@@ -117,7 +117,9 @@ class Worksite:
         if head.is_internal or head.is_inline or (head.is_template and self.program.is_header(head.name)):
             return False
         is_announced = any(self.program.is_header(other.name) for other in heads.alike(self.program, head))
-        return self.function.is_separate or is_announced or head.says("__host__")
+        if self.function.is_separate or is_announced or head.says("__host__"):
+            return True
+        return not head.is_template and self.program.is_named_outside(heads.short_name(head))  # in a build with -rdc
 
     def is_open_template(self, span: Span) -> bool:
         """Say whether a file that we have not seen may instantiate the code at `span` with types of its own."""

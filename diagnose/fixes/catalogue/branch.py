@@ -60,8 +60,9 @@ def _branched(work: Worksite, choice: Choice) -> Attempt | None:
     edits = _by_value(work, choice) if choice.role == "returned" else []
     if choice.role == "returned" and not edits:
         return None
-    # With operands of two types, `?:` converts one of them.
-    same = f"__is_same(const __typeof__({choice.chosen.text}), const __typeof__({choice.otherwise.text}))"
+    # With operands of two types `?:` converts one of them, and a reference keeps the `const` of either.
+    const = "" if choice.role == "alias" else "const "
+    same = f"__is_same({const}__typeof__({choice.chosen.text}), {const}__typeof__({choice.otherwise.text}))"
     proviso = attempt.holds(same, choice.condition, "the two choices differ in type")
     edits.append(extent.replaced(_as_branch(work, choice)))
     return Attempt("", tuple(edits), risk=_risk(work, choice), provisos=(proviso,))

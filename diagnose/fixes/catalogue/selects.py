@@ -19,7 +19,7 @@ from diagnose.source.language import Language
 _SELECTS_PER_STORE = 6  # that take as long as one store to local memory; docs/fixes.md has the timings
 _WIDEST = 32  # elements; a longer chain is slow even when it runs seldom
 _SHORT = 32  # bytes, up to which selects usually gain
-_LONGEST_CHAIN = 4  # that still reads well written out
+_SHORT_CHAIN = 4  # elements: that takes no longer than a load, and reads well written out
 _LARGEST = 512  # bytes
 _WORD = 4
 _COPIES = "its elements are copied, and copying this type runs code of its own"
@@ -67,17 +67,21 @@ def _doubt(work: Worksite, selecting: list[Subscript]) -> str | None:
         access.indexed_runs * max(1, access.bytes // _WORD) * lengths.get(access.line or 0, max(lengths.values()))
         for access in [access for access in indexed if access.line in lengths] or indexed
     )
-    if selects <= _SELECTS_PER_STORE * finding.cost and max(lengths.values()) <= _WIDEST:
+    widest = max(lengths.values())
+    if widest <= _SHORT_CHAIN or (widest <= _WIDEST and selects <= _SELECTS_PER_STORE * finding.cost):
         return None
-    return f"choosing among {max(lengths.values())} elements costs more than the accesses that it saves"
+    return f"choosing among {widest} elements costs more than the accesses that it saves"
 
 
 def _chain(work: Worksite, subscript: Subscript) -> Attempt | None:
     """`(i == 0 ? a[0] : a[1])` is the same lvalue as `a[i]`, whatever is done with it."""
     array = subscript.array
-    if not array or not array.length.isdigit() or int(array.length) > _LONGEST_CHAIN:
+    if not array or not array.length.isdigit() or int(array.length) > _SHORT_CHAIN:
         return None
     if not subscript.is_index_pure or subscript.usage in (Usage.WRITE, Usage.UPDATE):
+        return None
+    is_row = not array.is_innermost and subscript.whole == subscript.span
+    if subscript.is_addressed or is_row:  # an address may be that of the end
         return None
     whole = subscript.whole if subscript.usage is Usage.READ else subscript.span
     *first, last = (whole.spelled_with(subscript.index, str(number)) for number in range(int(array.length)))
@@ -173,6 +177,9 @@ def _provisos(subscript: Subscript, array: Array) -> Iterator[Proviso]:
         whole = subscript.whole.spelled_with(at, "0")
         yield attempt.holds(f"sizeof((__typeof__({whole}))({whole}))", at, f"`{subscript.whole.text}` may be an array")
     if array.viewed and array.owner:
+        if array.first_member:
+            offset = f"__builtin_offsetof(__typeof__({array.viewed.text}), {array.first_member})"
+            yield attempt.holds(f"{offset} == 0", at, f"`{array.first_member}` is not the first member")
         owner, _, member = array.viewed.text.partition(".")
         if member:
             end = f"__builtin_offsetof(__typeof__({owner}), {member}) + sizeof({array.viewed.text})"

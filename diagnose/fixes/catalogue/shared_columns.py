@@ -50,7 +50,8 @@ def _block_size(work: Worksite, kernel: Head) -> tuple[str | None, list[Attempt]
     """Return the most threads that a block can have, and what it takes to make sure of that."""
     bounds = numbers.attribute_arguments(work.program, kernel, "__launch_bounds__")
     if bounds and kernel.specifiers.holds(bounds[0]):
-        return bounds[0].text, []
+        is_open = work.is_open_template(kernel.name)
+        return bounds[0].text, [Attempt("", risk="an instance in another file may not fit")] if is_open else []
     if threads := work.function.max_threads:  # in this build
         return str(threads), [Attempt("", risk=f"another build may allow blocks of more than {threads} threads")]
     if sizes := launching.block_sizes(work.program, heads.short_name(kernel)):

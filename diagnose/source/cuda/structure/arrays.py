@@ -8,6 +8,7 @@ from tree_sitter import Node
 from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import expressions, heads, variables
 from diagnose.source.cuda.structure.expressions import CASTS, Usage, child, unwrapped
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
@@ -29,6 +30,7 @@ class Array(NamedTuple):
     is_member: bool = False  # `length` is then that of a member of this name, of a struct that may be another
     is_pointer: bool = False  # the subscript has only its address
     viewed: Span | None = None  # the object that a cast makes an array of
+    first_member: str = ""  # of that object, where its address stands for a cast
     parameters: frozenset[Span] = frozenset()  # `length` holds for the calls in view that give these their values
     owner: Ownership | None = None
 
@@ -39,6 +41,7 @@ def indexed_by(program: Program, file: ParsedFile, base: Node) -> Array | None:
     )
 
 
+@remembered
 def _arguments(program: Program, parameter: Variable | None) -> list[tuple[ParsedFile, Node]]:
     """Return what the callers give a reference, or a pointer that is never moved."""
     if parameter is None or not parameter.is_parameter or not parameter.is_alias:
@@ -46,12 +49,9 @@ def _arguments(program: Program, parameter: Variable | None) -> list[tuple[Parse
     found = variables.uses(program, parameter)
     if found is None:
         return []
-    if "&" not in parameter.declarator.text:
-        file = program.files[parameter.name.path]
-        for use in (use for use in found if use.whole == use.name):
-            is_addressed = expressions.operator_of(expressions.wrapped(file.node(use.name)).parent) == "&"
-            if use.usage is not Usage.READ or is_addressed:
-                return []
+    is_moved = any(use.whole == use.name and use.usage is not Usage.READ for use in found)
+    if is_moved and "&" not in parameter.declarator.text:
+        return []
     given = heads.given_for(program, parameter.name) or []
     return [(program.files[span.path], unwrapped(program.files[span.path].node(span))) for span in given]
 
@@ -162,12 +162,9 @@ def _viewed_array(program: Program, file: ParsedFile, base: Node) -> Array | Non
     if viewed is None or address.type != "pointer_expression":
         return None
     viewed = unwrapped(viewed)
-    if not element:
-        if (
-            viewed.type != "field_expression"
-            or syntax.last_name(viewed) != "x"
-            or expressions.operator_of(viewed) != "."
-        ):
+    first_member = "" if element else "x"
+    if first_member:
+        if expressions.operator_of(viewed) != "." or syntax.last_name(viewed) != first_member:
             return None
         element = file.span(viewed).text
         viewed = child(viewed, "argument") or viewed
@@ -178,6 +175,7 @@ def _viewed_array(program: Program, file: ParsedFile, base: Node) -> Array | Non
         f"sizeof({whole.text}) / sizeof({element})",
         is_pointer=True,
         viewed=whole,
+        first_member=first_member,
         owner=_ownership(program, file, viewed),
     )
 

@@ -5,11 +5,11 @@ No type is known here, so each answer errs towards "anything may happen".
 
 import enum
 import re
-from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from diagnose.source.cuda import syntax
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 
@@ -75,6 +75,11 @@ def whole_of(node: Node) -> Node:
     return node
 
 
+def is_addressed(node: Node) -> bool:
+    outer = wrapped(node).parent
+    return outer is not None and outer.type == "pointer_expression" and operator_of(outer) == "&"
+
+
 def is_pure(program: Program, file: ParsedFile, node: Node) -> bool:
     """Say whether evaluating an expression twice, or not at all, changes nothing."""
     text = file.uncommented[node.start_byte : node.end_byte]
@@ -95,7 +100,7 @@ def calls_only_pure(program: Program, text: str) -> bool:
 
 
 def _is_pure_call(program: Program, name: str) -> bool:
-    return name in program.macros or (bool(_PURE_FUNCTION.fullmatch(name)) and not any(declarators(program, name)))
+    return name in program.macros or (bool(_PURE_FUNCTION.fullmatch(name)) and not declarators(program, name))
 
 
 def is_volatile(file: ParsedFile, name: Node) -> bool:
@@ -103,19 +108,23 @@ def is_volatile(file: ParsedFile, name: Node) -> bool:
     return declaration is not None and "volatile" in specifier_words(file, declaration.statement)
 
 
+@remembered
 def specifier_words(file: ParsedFile, statement: Node) -> frozenset[str]:
     """Return what a declaration says before its first declarator, in any build."""
     first = child(statement, "declarator")
     return file.words(file.gap_before(statement), first.start_byte if first else statement.end_byte)
 
 
-def declarators(program: Program, name: str) -> Iterator[tuple[ParsedFile, Node]]:
-    """Yield the declarator of each declaration and definition of the functions of one name."""
+@remembered
+def declarators(program: Program, name: str) -> list[tuple[ParsedFile, Node]]:
+    """Return the declarator of each declaration and definition of the functions of one name."""
+    found = []
     for file, node in program.named(name):
         while node.parent and child(node.parent, "name") == node:
             node = node.parent
         if node.parent and node.parent.type == "function_declarator" and child(node.parent, "declarator") == node:
-            yield file, node.parent
+            found.append((file, node.parent))
+    return found
 
 
 def parameters_of(declarator: Node) -> list[Node]:

@@ -8,6 +8,7 @@ from tree_sitter import Node
 from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import expressions
 from diagnose.source.cuda.structure.expressions import Usage, child
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
@@ -59,6 +60,7 @@ class Call(NamedTuple):
     usage: Usage  # of its result
 
 
+@remembered
 def _head(program: Program, file: ParsedFile, declarator: Node) -> Head | None:
     owner = next((node for node in syntax.ancestors(declarator) if node.type in _OWNERS), None)
     name = child(declarator, "declarator")
@@ -101,6 +103,7 @@ def at(program: Program, path: str, line: int) -> Head | None:
     return of_definition(program, file, file.syntax.function_at(line)) if file else None
 
 
+@remembered
 def around(program: Program, span: Span) -> Head | None:
     file = program.files[span.path]
     definitions = (node for node in syntax.ancestors(file.node(span)) if node.type == "function_definition")
@@ -112,6 +115,7 @@ def short_name(head: Head) -> str:
     return re.sub(r"<[^()]*>$", "", head.name.text).rpartition("::")[2].strip()
 
 
+@remembered
 def named(program: Program, name: str) -> list[Head]:
     found = (_head(program, file, declarator) for file, declarator in expressions.declarators(program, name))
     return list(filter(None, found))
@@ -123,6 +127,7 @@ def alike(program: Program, head: Head) -> list[Head]:
     return [head, *(other for other in others if not other.body and len(other.parameters) == len(head.parameters))]
 
 
+@remembered
 def call_nodes(program: Program, name: str) -> list[tuple[ParsedFile, Node]]:
     found = []
     for file, node in program.named(name):
@@ -138,6 +143,7 @@ def arguments_of(call: Node) -> list[Node]:
     return arguments.named_children if arguments else []
 
 
+@remembered
 def calls(program: Program, name: str) -> list[Call] | None:
     """Return every call of a name in this translation unit, or None if it is also used in some other way."""
     nodes = call_nodes(program, name)
@@ -153,6 +159,7 @@ def calls(program: Program, name: str) -> list[Call] | None:
     ]
 
 
+@remembered
 def given_for(program: Program, parameter: Span) -> list[Span] | None:
     """Return what every call in this translation unit gives for a parameter, if all of them can be seen."""
     head = around(program, parameter)

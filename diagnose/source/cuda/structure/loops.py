@@ -10,6 +10,7 @@ from tree_sitter import Node
 from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import expressions, heads, variables
 from diagnose.source.cuda.structure.expressions import LOOPS, Usage, child
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ARGUMENTS, ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
@@ -49,6 +50,7 @@ class Dependence(NamedTuple):
     is_run_time: bool = False  # …unless it also depends on data
 
 
+@remembered
 def _loop(program: Program, file: ParsedFile, node: Node) -> Loop:
     pragma, factor = None, None
     for match in _BEFORE_LOOP.finditer(file.kept, file.gap_before(node), node.start_byte):
@@ -58,6 +60,7 @@ def _loop(program: Program, file: ParsedFile, node: Node) -> Loop:
     return Loop(file.span(node), file.span(child(node, "body") or node), pragma, factor, _count(file, node))
 
 
+@remembered
 def _count(file: ParsedFile, node: Node) -> Count | None:
     start, condition = child(node, "initializer"), child(node, "condition")
     left, bound = child(condition, "left"), child(condition, "right")
@@ -99,12 +102,14 @@ def inside(program: Program, span: Span) -> list[Loop]:
     return _among(program, file, syntax.descendants(file.node(span)))
 
 
+@remembered
 def length_of(program: Program, loop: Loop) -> Dependence:
     """Say what the number of a loop's passes depends on."""
     file = program.files[loop.span.path]
     return _Tracer(program).of_head(file, file.node(loop.span))
 
 
+@remembered
 def dependence_of(program: Program, expression: Span) -> Dependence:
     file = program.files[expression.path]
     return _Tracer(program).of(file, file.node(expression))
@@ -173,8 +178,7 @@ class _Tracer:
         if usage is Usage.READ:
             return Dependence()
         if usage is Usage.OTHER:  # most often it is only read there too
-            is_addressed = whole.parent is not None and whole.parent.type == "pointer_expression"
-            return Dependence(is_run_time=is_addressed or not variable.value)
+            return Dependence(is_run_time=expressions.is_addressed(whole) or not variable.value)
         parts = [self.of(file, child(whole.parent, "right"))]
         for outer in syntax.ancestors(use):
             if (child(outer, "body") or outer).start_byte < variable.name.start:

@@ -1,5 +1,6 @@
 """One file as a build sees it. What would derail the parser is blanked, so every offset is still the file's own."""
 
+import bisect
 import functools
 import re
 from pathlib import Path
@@ -123,8 +124,12 @@ class ParsedFile:
     def syntax(self) -> Syntax:
         return Syntax(self._parsed_text, is_masked=True)
 
+    @functools.cached_property
+    def _line_ends(self) -> list[int]:
+        return [match.start() for match in re.finditer(b"\n", self.content)]
+
     def line_at(self, offset: int) -> int:
-        return self.content.count(b"\n", 0, offset) + 1
+        return bisect.bisect_left(self._line_ends, offset) + 1
 
     def between(self, start: int, end: int) -> Span:
         before = self.content[self.content.rfind(b"\n", 0, start) + 1 : start].decode(errors="replace")

@@ -16,6 +16,7 @@ from diagnose.inputs import limits
 from diagnose.source.cuda import constants, syntax
 from diagnose.source.cuda.structure import macros
 from diagnose.source.cuda.structure.macros import Macros
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile, without_comments
 from diagnose.source.cuda.structure.spans import Span
 from diagnose.source.files import SOURCE_SUFFIXES
@@ -44,8 +45,6 @@ class Program:
             for path, content in contents.items()
         }
         self.lock = threading.Lock()  # its files are parsed on first use, and a node belongs to one parse
-        self._named_outside: dict[str, bool] = {}
-        self._named: dict[str, list[tuple[ParsedFile, Node]]] = {}
 
     @classmethod
     def of(cls, build: Build, known: Iterable[Path], is_users: Callable[[Path], bool], seconds: float) -> Self:
@@ -58,6 +57,7 @@ class Program:
             read = macros.lines_with_output(text, build)
         return cls(build.source, {path: lines for path, lines in read.items() if is_users(path)}, text)
 
+    @remembered
     def file(self, path: str | Path) -> ParsedFile | None:
         return self.files.get(Path(path).resolve())
 
@@ -65,11 +65,10 @@ class Program:
         """Say whether code that we have not seen may include this."""
         return span.path != self.main
 
+    @remembered
     def named(self, name: str) -> list[tuple[ParsedFile, Node]]:
         """Return each place in the kept code that spells a name."""
-        if name not in self._named:
-            self._named[name] = list(self._spellings(name))
-        return self._named[name]
+        return list(self._spellings(name))
 
     def _spellings(self, name: str) -> Iterator[tuple[ParsedFile, Node]]:
         word = re.compile(rf"\b{re.escape(name)}(?!\w)")
@@ -79,20 +78,19 @@ class Program:
                 if node and syntax.text_of(node) == name:
                     yield file, node
 
+    @remembered
     def mentions(self, name: str) -> int:
         """Count a name in all branches and macros. More than `named` gives means that some uses are hidden."""
         word = re.compile(rf"\b{re.escape(name)}(?!\w)")
         files = (file for file in self.files.values() if name.encode() in file.content)
         return sum(len(word.findall(file.uncommented)) for file in files)
 
+    @remembered
     def is_named_outside(self, name: str) -> bool:
         """Say whether another source file of the project spells a name. One too large to search is taken to."""
-        if name not in self._named_outside:
-            word = re.compile(rb"\b" + re.escape(name.encode()) + rb"\b")
-            others = self._rest_of_project
-            texts = (path.read_bytes() for path in others if os.access(path, os.R_OK))
-            self._named_outside[name] = len(others) == _MOST_FILES or any(map(word.search, texts))
-        return self._named_outside[name]
+        word = re.compile(rb"\b" + re.escape(name.encode()) + rb"\b")
+        texts = (path.read_bytes() for path in self._rest_of_project if os.access(path, os.R_OK))
+        return len(self._rest_of_project) == _MOST_FILES or any(map(word.search, texts))
 
     @functools.cached_property
     def _rest_of_project(self) -> list[Path]:

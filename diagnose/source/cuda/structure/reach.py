@@ -8,6 +8,7 @@ from tree_sitter import Node
 from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import expressions, heads, subscripts, variables
 from diagnose.source.cuda.structure.expressions import CASTS, child
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
@@ -38,6 +39,7 @@ def handovers(program: Program, variable: Variable) -> list[Handover]:
     return found
 
 
+@remembered
 def subscripts_of(program: Program, variable: Variable) -> list[Subscript]:
     """Return the subscripts of a variable, and of the references, pointers and parameters that it is handed to."""
     found: list[Subscript] = []

@@ -11,6 +11,7 @@ from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import arrays, expressions, variables
 from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.expressions import Usage, child
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
@@ -36,6 +37,7 @@ class Subscript:
     index: Span
     whole: Span  # with the members and subscripts that follow it
     usage: Usage
+    is_addressed: bool  # by `&`
     is_base_pure: bool
     is_index_pure: bool
     array: Array | None
@@ -43,6 +45,7 @@ class Subscript:
     assignment: Assignment | None  # that `whole` is the target or the value of
 
 
+@remembered
 def described(program: Program, file: ParsedFile, node: Node) -> Subscript | None:
     base, indices = child(node, "argument"), child(node, "indices")
     if base is None or indices is None or indices.named_child_count != 1 or node.has_error:
@@ -55,6 +58,7 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
         index=file.span(index),
         whole=file.span(whole),
         usage=expressions.usage_of(program, file, whole),
+        is_addressed=expressions.is_addressed(whole),
         is_base_pure=expressions.is_pure(program, file, base),
         is_index_pure=expressions.is_pure(program, file, index),
         array=array,
@@ -89,6 +93,7 @@ def _assignment(program: Program, file: ParsedFile, node: Node | None) -> Assign
     )
 
 
+@remembered
 def on_line(program: Program, path: str, line: int) -> list[Subscript]:
     """Return the subscripts of the statements that stand on a line."""
     file = program.file(path)

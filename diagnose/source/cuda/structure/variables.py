@@ -8,6 +8,7 @@ from tree_sitter import Node
 from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import expressions
 from diagnose.source.cuda.structure.expressions import Usage, child
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
@@ -80,6 +81,7 @@ def described(file: ParsedFile, declaration: syntax.Declaration) -> Variable:
     )
 
 
+@remembered
 def behind(file: ParsedFile, name: Node) -> Variable | None:
     declaration = file.syntax.declaration_of(name) if name.type == "identifier" else None
     return described(file, declaration) if declaration else None
@@ -117,12 +119,14 @@ def _namesakes(file: ParsedFile, variable: Variable) -> list[Node]:
     return [node for node in nodes if not node.child_count and syntax.text_of(node) == variable.name.text]
 
 
+@remembered
 def use_nodes(file: ParsedFile, variable: Variable) -> list[Node]:
     nodes = [node for node in _namesakes(file, variable) if node.start_byte > variable.name.start]
     declarations = ((node, file.syntax.declaration_of(node)) for node in nodes)
     return [node for node, found in declarations if found and found.name.start_byte == variable.name.start]
 
 
+@remembered
 def uses(program: Program, variable: Variable) -> list[Use] | None:
     """Return every use of a variable, or None if a macro, a skipped branch or a parse error may hide one."""
     file = program.files[variable.name.path]
@@ -176,6 +180,7 @@ def is_steady(program: Program, expression: Span, within: Span) -> bool:
     return True
 
 
+@remembered
 def member_extents(program: Program, name: str) -> set[tuple[str, ...]]:
     """Return the extents of each data member of a name; of one that is no array, none."""
     found: set[tuple[str, ...]] = set()
