@@ -83,7 +83,34 @@ def test_links_are_followed_outside_but_not_upwards():
     Path("build/objects").symlink_to("../elsewhere")
     Path("build/again").symlink_to("../elsewhere")
     Path("build/source").symlink_to("..")
+    Path("build/itself").symlink_to(".")
     assert names() == ["again/k.cubin"]
+    (note,) = diagnose.diagnose("build").modules[0].notes
+    assert note.startswith("build/source links to a folder above")
+
+
+@pytest.mark.parametrize(("generator", "program"), [("Unix Makefiles", "make"), ("Ninja", "ninja")])
+def test_an_object_that_cmake_no_longer_builds_is_left_out(generator, program):
+    if not (shutil.which("cmake") and shutil.which(program)):
+        pytest.skip(f"needs cmake and {program}")
+    for source in ("before.c", "after.c"):
+        Path(source).write_text("int x;")
+        Path("CMakeLists.txt").write_text(
+            f"cmake_minimum_required(VERSION 3.13)\nproject(p C)\nadd_library(k {source})"
+        )
+        subprocess.run(["cmake", "-G", generator, "-S", ".", "-B", "build"], check=True, capture_output=True)
+        Path(f"build/CMakeFiles/k.dir/{source}.o").write_bytes(built("-c"))
+    Path("build/by_hand.o").write_bytes(built("-c"))
+    assert names() == ["by_hand.1.sm_75.cubin", "CMakeFiles/k.dir/after.c.1.sm_75.cubin"]
+    assert "before.c.o was left out" in diagnose.diagnose("build").modules[0].notes[-1]
+    assert len(names("build/CMakeFiles/k.dir/before.c.o")) == 1
+
+
+def test_ir_with_no_machine_code_is_an_error():
+    Path("build/k.optixir").write_bytes(built("-optix-ir"))
+    (unit,) = units()
+    with pytest.raises(InputError, match="OptiX IR"):
+        unit.load()
 
 
 @pytest.mark.parametrize(

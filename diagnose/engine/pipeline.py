@@ -25,6 +25,7 @@ class Found(NamedTuple):
 
     name: str
     units: Sequence[Unit]
+    notes: Sequence[str] = ()
 
 
 Input = str | tuple[str, bytes] | Found  # a path as typed, or a name and its contents
@@ -44,7 +45,7 @@ class Run(NamedTuple):
 def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | None = None) -> Run:
     selection = Selection(options)
     found = [discovered(given, options) for given in inputs]
-    units = [(typed, unit) for typed, some in found for unit in some if selection.takes(unit.arch)]
+    units = [(one.name, unit) for one in found for unit in one.units if selection.takes(unit.arch)]
     results = Results(options)
     to_compile = [unit for _, unit in units if unit.build or (unit.ptx and not results.may_hold(unit))]
     if any(unit.build for unit in to_compile):
@@ -69,17 +70,21 @@ def diagnose(inputs: Sequence[Input], options: Options, progress: Progress | Non
             results.save(draft.keys, draft.parts, draft.code.unit.built_at)
     results.trim()
     modules = [draft.finished(number) for number, draft in enumerate(drafts)]
-    return Run(selection.report(modules), [draft.code for draft in drafts])
+    report = selection.report(modules)
+    for note in (note for one in found for note in one.notes):
+        report = report.with_note(note)
+    return Run(report, [draft.code for draft in drafts])
 
 
 def discovered(given: Input, options: Options) -> Found:
     if isinstance(given, Found):
         found = given
     elif isinstance(given, str):
-        found = Found(given, list(Discovery(options).of_path(given)))
+        discovery = Discovery(options)
+        found = Found(given, list(discovery.of_path(given)), discovery.notes)
     else:
         found = Found(given[0], list(Discovery(options).of_bytes(*given)))
-    return found if found.units else Found(found.name, [Unit(Path(found.name).name or found.name, None, _no_code)])
+    return found if found.units else found._replace(units=[Unit(Path(found.name).name or found.name, None, _no_code)])
 
 
 def _no_code() -> bytes:

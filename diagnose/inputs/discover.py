@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from diagnose.cache import witness
 from diagnose.inputs import builds, caches, device_code, elf, fatbin, limits, members, records, static_library
+from diagnose.inputs.leftovers import Leftovers
 from diagnose.inputs.unit import Unit, broken, mapped, once, text_of
 from diagnose.model.errors import DiagnoseError, InputError
 from diagnose.model.lazy import LazyModule
@@ -40,6 +41,7 @@ class Discovery:
         self._options = options
         self._unpacked = 0
         self._read: set[Path] = set()
+        self.notes: list[str] = []  # on what a folder holds that is no part of it
 
     def of_path(self, typed: str) -> Iterator[Unit]:
         path = Path(typed)
@@ -89,6 +91,8 @@ class Discovery:
                         yield from self._content(f"{name}/{member}", body, depth + 1)
             elif head.startswith(static_library.THIN_MAGIC):
                 yield from self._thin_archive(name, data, depth, path)
+            elif head.startswith(members.NVVM_IR):
+                raise InputError("holds only link-time or OptiX IR, which has no machine code yet")
             elif head.startswith(members.ZIP):
                 yield from self._zip(name, data, depth)
             elif caches.is_cupy_file(head):
@@ -102,12 +106,18 @@ class Discovery:
             yield broken(name, error)
 
     def _directory(self, root: Path) -> Iterator[Unit]:
-        found = list(members.files_under(root))
+        def on_link_upwards(link: Path) -> None:
+            self.notes.append(f"{link} links to a folder above {root}, and was not followed; name that to read it")
+
+        found = list(members.files_under(root, on_link_upwards))
+        leftovers = Leftovers()
         cubins = _cubins_by_stem(path for path, problem in found if not problem)
         for path, problem in found:
             name = str(path.relative_to(root))
             if problem:
                 yield broken(name, problem)
+            elif leftovers.include(path):
+                self.notes.append(f"{path} was left out, because CMake no longer builds it")
             else:
                 yield from self._member_file(name, path, 1, cubins.get(members.stem_of(path), []))
 

@@ -3,16 +3,17 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 
 from diagnose.inputs import caches, elf, fatbin, static_library
 from diagnose.model.errors import InputError
 
 ZIP = b"PK\x03\x04"
+NVVM_IR = b"\xedCN\x7f"  # what `nvcc -ltoir` and `-optix-ir` write
 HEAD_BYTES = 4096
 PTX = re.compile(r"^[ \t]*\.version\s+\d+\.\d+\s*(//.*\s*)*\.target\s", re.MULTILINE)
-_CONTAINERS = (fatbin.MAGIC, static_library.MAGIC, static_library.THIN_MAGIC, ZIP)
+_CONTAINERS = (fatbin.MAGIC, static_library.MAGIC, static_library.THIN_MAGIC, ZIP, NVVM_IR)
 _WINDOWS_OBJECTS = (b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")  # x64, ARM64, and /bigobj
 _DEVICE_CODE = (".cubin", ".fatbin", ".ptx")
 _HOST_CODE = re.compile(r"\.(o|obj|a|so(\.\d+)*|whl)$")  # as text: a linker script, or a Wavefront mesh
@@ -56,7 +57,7 @@ def is_assembled_as(ptx: memoryview, cubin: bytes) -> bool:
     return elf.is_cubin(cubin) and all(b".text.%s\0" % name in cubin for name in _KERNEL.findall(ptx))
 
 
-def files_under(root: Path) -> Iterator[tuple[Path, Exception | None]]:
+def files_under(root: Path, on_link_upwards: Callable[[Path], None]) -> Iterator[tuple[Path, Exception | None]]:
     """Yield each file once, and each place that may hide code with what stops us from reading it."""
     seen, unreadable = set[str](), list[OSError]()
     # Links come last, so that a file goes by its own name: `libx.so.1`, not `libx.so`.
@@ -67,9 +68,11 @@ def files_under(root: Path) -> Iterator[tuple[Path, Exception | None]]:
                 subfolders.clear()
                 continue
             subfolders[:] = sorted(name for name in subfolders if name != ".git")
-            linked = [Path(folder, name) for name in subfolders if os.path.islink(Path(folder, name))]
-            # A link to a folder above would bring in everything around the input.
-            starts += [link for link in linked if not root.resolve().is_relative_to(link.resolve())]
+            for link in filter(Path.is_symlink, (Path(folder, name) for name in subfolders)):
+                if link.resolve() in root.resolve().parents:  # it would bring in everything around the input
+                    on_link_upwards(link)
+                else:
+                    starts.append(link)
             for path in sorted(Path(folder, name) for name in files):
                 if path.is_symlink():
                     links.append(path)
