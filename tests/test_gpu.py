@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import ROOT, SAMPLES, as_json, refusal, sample, why_local
@@ -85,10 +86,11 @@ def test_a_real_profile():
     subprocess.run(
         [*collect, sys.executable, "-c", f"import sys; sys.path.append({str(ROOT)!r}); {launch}"], check=True
     )
+    (profile,) = Path().glob("profile.ncu-rep*")  # newer releases compress it
     with open("page.csv", "w") as page:
-        subprocess.run(["ncu", "-i", "profile.ncu-rep", "--page", "source", "--csv"], stdout=page, check=True)
-    report, from_csv = (as_json(path, "--profile", name) for name in ("profile.ncu-rep", "page.csv"))
+        subprocess.run(["ncu", "-i", profile, "--page", "source", "--csv"], stdout=page, check=True)
+    report, from_csv = (as_json(path, "--profile", name) for name in (profile, "page.csv"))
     assert report == from_csv
     (finding,) = report["modules"][0]["functions"][0]["findings"]
     assert max(access["executed"] for access in finding["accesses"]) == gpu.THREADS // 32 * gpu.PASSES
-    assert "different build" in refusal(sample("launch_bounds", "-DFIXED", arch=arch), "--profile", "profile.ncu-rep")
+    assert "different build" in refusal(sample("launch_bounds", "-DFIXED", arch=arch), "--profile", profile)

@@ -2,8 +2,14 @@
 
 import csv
 import re
+from pathlib import Path
 
+import pytest
+import zstandard
 from support import as_json, listing, refusal, sample
+
+from diagnose.inputs import profiles
+from diagnose.model.errors import InputError
 
 
 def source_page(path, name, executed):
@@ -53,3 +59,20 @@ def test_a_profile_of_another_build_or_kernel_is_refused():
     )
     assert "profiles none of these functions" in refusal(sample("printf"), "--profile", page)
     assert "no counts" in refusal(sample("printf"), "--profile", __file__)
+
+
+def test_a_compressed_report_goes_to_nvidias_reader(monkeypatch):
+    reader = pytest.importorskip("ncu_report")
+    no_launches = b"NVR\0" + b"\x02\0\0\0" + b"\x08\x0b"  # the magic, the header's length, and its version
+    Path("empty.ncu-repz").write_bytes(zstandard.compress(no_launches))
+    ranges, load = [], reader.load_report
+
+    def load_and_count(path):
+        report = load(path)
+        ranges.append(len(report))
+        return report
+
+    monkeypatch.setattr(reader, "load_report", load_and_count)
+    with pytest.raises(InputError, match="holds no counts"):
+        profiles.read(Path("empty.ncu-repz"))
+    assert ranges == [1]  # a file that it cannot unpack has none
