@@ -142,3 +142,10 @@ def test_the_outputs_of_the_build_stay_untouched():
     (module,) = as_json("src/k.cu")["modules"]
     assert (module["arch"], module["functions"][0]["findings"][0]["variable"]) == ("sm_86", "weights")
     assert sorted(os.listdir("build")) == ["compile_commands.json", "includes.rsp"]
+
+
+@pytest.mark.parametrize("command", [{}, {"command": ""}, {"command": None}, {"arguments": ["ccache"]}])
+def test_an_entry_with_no_compiler(command):
+    Path("k.cu").write_text("__global__ void k() {}")
+    Path("compile_commands.json").write_text(json.dumps([{"directory": ".", "file": "k.cu", **command}]))
+    assert "names no compiler" in refusal("k.cu")

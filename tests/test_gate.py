@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import COMMAND, ROOT, SAMPLES, as_json, built_here, needs_gcc, refusal, sample, why_local
+from support import COMMAND, ROOT, SAMPLES, as_json, built_here, listing, needs_gcc, refusal, sample, why_local
 
 import diagnose
 from diagnose.compare import comparison
@@ -168,7 +168,7 @@ def test_a_baseline_is_the_same_from_any_checkout(monkeypatch):
     Path("windows.tsv").write_text(saved[0], encoding="utf-8-sig", newline="\r\n")
     why_local("one/build", "--baseline", "windows.tsv")
     Path("merged.tsv").write_text(saved[0] + "<<<<<<< HEAD\n")
-    assert "damaged baseline" in refusal("one/build", "--baseline", "merged.tsv")
+    assert "merge conflict" in refusal("one/build", "--baseline", "merged.tsv")
 
 
 def test_a_build_with_no_kernel_neither_passes_nor_empties_the_baseline():
@@ -211,18 +211,52 @@ def test_an_allow_comment_on_an_assert():
 
 
 @pytest.mark.parametrize("option", ["-o", "--patch"])
-@pytest.mark.parametrize("name", ["other.cu", "header", "build/a.cubin", "build/renamed", "CMakeLists.txt", "link"])
+@pytest.mark.parametrize(
+    "name",
+    ["other.cu", "header", "script", "k.txt", "build/a.cubin", "build/renamed", "CMakeLists.txt", "k.rsp", "link"],
+)
 def test_no_source_or_binary_is_written_over(option, name):
     Path("build").mkdir()
     for copy in ("a.cubin", "renamed"):
         shutil.copy(sample("printf"), f"build/{copy}")
-    for text in ("other.cu", "CMakeLists.txt"):
+    for text in ("other.cu", "CMakeLists.txt", "k.rsp"):
         Path(text).write_text("precious")
     Path("header").write_text("#pragma once\n")
+    Path("script").write_text("#!/bin/sh\n")
+    Path("k.txt").write_text(listing(sample("printf"), "cuobjdump", "-sass"))
     Path("link").symlink_to("other.cu")
     before = Path(name).read_bytes()
     assert "would be overwritten" in refusal("build", option, name)
     assert Path(name).read_bytes() == before
+
+
+def test_only_a_baseline_replaces_a_baseline():
+    build(k=histogram(40))
+    save()
+    before = Path("baseline.tsv").read_bytes()
+    assert "is a baseline" in refusal("build", "-o", "baseline.tsv")
+    assert "is a baseline" in refusal("diff", "-o", "baseline.tsv", "build", "build")
+    save()
+    assert Path("baseline.tsv").read_bytes() == before
+
+
+def test_a_baseline_that_was_edited():
+    build(k=histogram(40))
+    save()
+    text = Path("baseline.tsv").read_text()
+    Path("baseline.tsv").write_text(text + "  \n\t\t\n")
+    why_local("build", "--baseline", "baseline.tsv")
+    Path("baseline.tsv").write_text(text + "half a line\n")
+    assert "damaged baseline" in refusal("build", "--baseline", "baseline.tsv")
+    assert "not a baseline" in refusal("build", "--baseline", "k.cu")
+
+
+def test_choosing_a_kernel_in_saved_findings():
+    build(k=histogram(40))
+    save()
+    why_local("diff", "baseline.tsv", "build", "--kernel", "_Z1kPKf")
+    why_local("build", "--format", "json", "-o", "saved.json")
+    assert "matches no function" in refusal("diff", "saved.json", "saved.json", "--kernel", "misspelled")
 
 
 def test_a_run_that_proves_nothing_leaves_no_older_patch():
@@ -240,6 +274,10 @@ def test_a_run_that_proves_nothing_leaves_no_older_patch():
         ("[ tool . 'why-local' ]\nfail-on = 'any'", 1),
         ("[tool.why_local]\nfail-on = 'any'", 2),
         ("[why-local]\nfail-on = 'any'", 2),
+        ("[tool.why-lcoal]\nfail-on = 'any'", 2),
+        ("[tool.wy-local]\nfail-on = 'any'", 2),
+        ("[tool.why.local]\nfail-on = 'any'", 2),
+        ("[tool.whylogs]\nlocal = true", 0),
         ("[tool.ruff]\nnot toml", 0),
         ("[project]\nname = 'why-local'", 0),
     ],

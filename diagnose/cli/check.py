@@ -145,7 +145,7 @@ class Request:
             arguments.baseline = None
             self.fail_on = ()
         given = [*arguments.inputs, arguments.profile, arguments.baseline]
-        output.check_destination(arguments.output, given)
+        output.check_destination(arguments.output, given, is_baseline=arguments.format in ("baseline", "json"))
         output.check_destination(arguments.patch, [*given, arguments.output], is_patch=True)
         self.baseline = baseline.load(arguments.baseline) if arguments.baseline else None
         if self.baseline and not self.fail_on:

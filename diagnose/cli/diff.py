@@ -8,10 +8,10 @@ from diagnose.cli.diagnosing import diagnosed, worded
 from diagnose.compare import comparison, gate
 from diagnose.engine import selection
 from diagnose.engine.pipeline import Run
-from diagnose.model import names, reasons
+from diagnose.model import keys, names, reasons
 from diagnose.model.errors import InputError
 from diagnose.model.options import Options
-from diagnose.model.report import Report
+from diagnose.model.report import Function, Report
 from diagnose.report import baseline
 from diagnose.report import changes as views
 from diagnose.toolchain.architectures import selects
@@ -20,25 +20,34 @@ from diagnose.toolchain.architectures import selects
 def _reports(sides: list[str], options: Options) -> list[Report]:
     """Both sides go through one run, which fills the cores and analyses once what they share."""
     fresh = [given for given in dict.fromkeys(sides) if not baseline.is_saved(given)]
-    reports = {given: _saved(given, options) for given in sides if given not in fresh}
-    modules = worded(diagnosed(fresh, options)).report.modules if fresh else []
+    saved = {given: baseline.load(given) for given in sides if given not in fresh}
+    diagnosis = worded(diagnosed(fresh, options)).report if fresh else Report()
+    chosen = {keys.signature_of(function) for function in diagnosis.functions}
+    reports = {given: _selected(report, options, chosen) for given, report in saved.items()}
     for given in fresh:
-        own = [module for module in modules if module.input == given]
+        own = [module for module in diagnosis.modules if module.input == given]
         if not own:
             raise InputError(f"{given}: --arch and --kernel select nothing in it")
         if not any(module.functions or module.skipped for module in own):
             raise InputError(f"{given}: {selection.NO_FUNCTION}")
         reports[given] = Report(modules=own)
-    if fresh:  # an option that matched nothing on either side stands in the report as an input of its own
-        unmatched = [module for module in modules if module.input not in fresh]
-        reports[fresh[-1]] = Report(modules=[*reports[fresh[-1]].modules, *unmatched])
-    return [reports[given] for given in sides]
+
+    # An option that matched nothing on either side stands in the report as an input of its own.
+    unmatched = [module for module in diagnosis.modules if module.input not in fresh]
+    if not fresh and not any(map(baseline.is_table, sides)):  # a baseline leaves out the clean functions
+        unmatched = selection.Selection(options).unmatched([m for report in reports.values() for m in report.modules])
+    old, new = (reports[given] for given in sides)
+    return [old, Report(modules=[*new.modules, *unmatched])]
 
 
-def _saved(given: str, options: Options) -> Report:
-    report = baseline.load(given)
+def _selected(report: Report, options: Options, chosen: set[str]) -> Report:
+    """A baseline has no mangled names for --kernel to match, so it also keeps what was `chosen` on the other side."""
+
+    def is_selected(function: Function) -> bool:
+        return names.matches(options.kernels, function.symbol) or keys.signature_of(function) in chosen
+
     modules = [
-        replace(module, functions=[f for f in module.functions if names.matches(options.kernels, f.symbol)])
+        replace(module, functions=list(filter(is_selected, module.functions)))
         for module in report.modules
         if not module.arch or selects(options.archs, module.arch)
     ]

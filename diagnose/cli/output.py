@@ -6,17 +6,30 @@ import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from diagnose.model.errors import InputError
+from diagnose.model.lazy import LazyModule
 from diagnose.report.page import Page
 from diagnose.source import files
 
+if TYPE_CHECKING:
+    from diagnose.report import baseline
+else:
+    baseline = LazyModule("diagnose.report.baseline")
+
 _NEVER_AN_OUTPUT = re.compile(
-    r".*\.(cubin|fatbin|ptx|sass|o|obj|a|so|dll|whl|cmake|mk|toml|ncu-repz?)|CMakeLists\.txt|(GNUm|[Mm])akefile"
-    r"|compile_commands\.json"
+    r".*\.(cubin|fatbin|ptx|sass|o|obj|a|so|dll|whl|ncu-repz?"
+    r"|cuf|[fF](90|03|08)?|hip|cl|rs|jl|pyx|ipynb|sh"
+    r"|cmake|make|mk|ninja|rsp|toml|bazel|bzl)"
+    r"|CMake(Lists\.txt|Cache\.txt|(User)?Presets\.json)|compile_commands\.json|(GNUm|[Mm])akefile|meson\.build|BUILD"
 )
 # Our own formats quote code only behind a gutter, a label or markup.
-_CODE = re.compile(rb"\0|\A!<(arch|thin)>|^(#[ \t]*(include|define|pragma)\b|\.version |__(global|device)__ )", re.M)
+_CODE = re.compile(
+    rb"\0|\A(!<(arch|thin)>|#!)|^(#[ \t]*(include|define|pragma)\b|\.version |__(global|device)__ )"
+    rb"|^\t\.(headerflags|elftype)\s",
+    re.M,
+)
 _DIFF = re.compile(rb"^(diff --git |@@ -\d)", re.M)
 _HEAD_BYTES = 1 << 16
 
@@ -25,7 +38,9 @@ def is_same_file(a: Path | str | None, b: Path | str | None) -> bool:
     return a is not None and b is not None and os.path.realpath(a) == os.path.realpath(b)
 
 
-def check_destination(path: Path | None, inputs: Iterable[Path | str | None], *, is_patch: bool = False) -> None:
+def check_destination(
+    path: Path | None, inputs: Iterable[Path | str | None], *, is_patch: bool = False, is_baseline: bool = False
+) -> None:
     """Refuse before the work starts. `--patch *.cu` and a slip after `-o` must not cost anyone a file."""
     if path is None:
         return
@@ -42,6 +57,8 @@ def check_destination(path: Path | None, inputs: Iterable[Path | str | None], *,
     real = path.resolve()
     if real.suffix in files.SOURCE_SUFFIXES or _NEVER_AN_OUTPUT.fullmatch(real.name) or _CODE.search(head):
         raise InputError(f"{path} is a source, a binary or part of a build, and would be overwritten")
+    if not is_baseline and baseline.is_table(path):
+        raise InputError(f"{path} is a baseline, and would be overwritten; `--format baseline` saves a new one")
     if is_patch and head and not _DIFF.search(head) and real.suffix not in (".patch", ".diff"):
         raise InputError(f"{path} is not a patch, and would be overwritten")
 

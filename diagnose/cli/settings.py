@@ -10,14 +10,17 @@ from diagnose.model.errors import InputError
 from diagnose.model.lazy import LazyModule
 
 if TYPE_CHECKING:
+    import difflib
     import tomllib
 else:
+    difflib = LazyModule("difflib")
     tomllib = LazyModule("tomllib")
 
 # A settings file comes with a checkout, so none of these names a program to run.
 _LISTS = ("fail-on", "arch", "kernel", "library", "source-root", "build")
 _PATHS = ("baseline", "compile-commands", "source-root", "build")
-_OUR_NAME = re.compile(r"why[-_. ]?locals?", re.IGNORECASE)
+_WORDS_WITH_HALF_OUR_NAME = re.compile(r"\w{0,2}why[-_. ]?\w*|\w{0,4}[-_ ]?local\w*", re.IGNORECASE)
+_LEAST_LIKENESS = 0.85  # one slip of the finger
 _MISSPELLED_FILES = ("why_local.toml", "whylocal.toml", ".why-local.toml")
 
 
@@ -46,16 +49,22 @@ def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
+def _resembles_our_name(name: str) -> bool:
+    letters = "".join(filter(str.isalpha, name.lower()))
+    return letters == "whylocal" or difflib.SequenceMatcher(a=letters, b="whylocal").ratio() >= _LEAST_LIKENESS
+
+
 def _in_pyproject(path: Path) -> Any:
     """A table that was meant for us and is misspelled must not switch the gate off."""
-    if not _OUR_NAME.search(_text(path)):  # what is wrong with another tool's settings is no matter of ours
+    # What is wrong with another tool's settings is no matter of ours.
+    if not any(map(_resembles_our_name, _WORDS_WITH_HALF_OUR_NAME.findall(_text(path)))):
         return None
     whole = _parsed(path)
     tools = whole.get("tool", {})
-    near_misses = [name for name in whole if _OUR_NAME.fullmatch(name)]
+    near_misses = [name for name in whole if _resembles_our_name(name)]
     for outer, table in whole.items():
         if outer.lower() in ("tool", "tools") and isinstance(table, dict):
-            ours = [name for name in table if _OUR_NAME.fullmatch(name) or name == "why"]
+            ours = [name for name in table if _resembles_our_name(name) or name == "why"]
             near_misses += [f"{outer}.{name}" for name in ours if (outer, name) != ("tool", "why-local")]
     if near_misses:
         raise InputError(f"{path}: write [tool.why-local], not [{near_misses[0]}]")

@@ -38,13 +38,16 @@ class Selection:
             raise InputError(f"there is no code for {', '.join(archs)}; the input has {there}")
         if kernels and not any(module.functions or module.skipped or module.unparsed for module in modules):
             raise InputError(f"none of {self.other_functions} function(s) matches --kernel {' or '.join(kernels)}")
-        unmatched = [Module(option, option, None, skipped=problem) for option, problem in self._unmatched(modules)]
+        unmatched = self.unmatched(modules)
         if kernels:
             return Report(modules=[module for module in modules if module.functions or module.skipped] + unmatched)
         return Report(modules=_with_empty_inputs_skipped(modules) + unmatched)
 
-    def _unmatched(self, modules: list[Module]) -> Iterator[tuple[str, str]]:
+    def unmatched(self, modules: list[Module]) -> list[Module]:
         """A gate that watches a kernel which was renamed, or an architecture which is not built, watches nothing."""
+        return [Module(option, option, None, skipped=problem) for option, problem in self._problems(modules)]
+
+    def _problems(self, modules: list[Module]) -> Iterator[tuple[str, str]]:
         if any(module.skipped for module in modules):  # it may be in there
             return
         for arch in self._options.archs:

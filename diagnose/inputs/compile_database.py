@@ -4,6 +4,7 @@ A database may have come with a checkout, so no program inside that checkout is 
 """
 
 import functools
+import itertools
 import json
 import re
 import shlex
@@ -42,7 +43,7 @@ def commands_for(source: Path, options: Options, built: Path | None = None) -> l
         if entries := _entries(database).get(source.resolve()):
             try:
                 return [_command(entry, database, source, options.checkout) for entry in entries]
-            except (InputError, OSError, ValueError, KeyError, TypeError) as error:
+            except (InputError, OSError, ValueError, TypeError, AttributeError) as error:
                 raise InputError(f"{database}: cannot use the command for {source.name}: {error}") from error
     return []
 
@@ -94,15 +95,19 @@ def _entries_as_of(database: Path, _modified: int) -> dict[Path, list[Entry]]:
 def _entries(database: Path) -> dict[Path, list[Entry]]:
     try:
         return _entries_as_of(database.absolute(), database.stat().st_mtime_ns)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except KeyError as error:
+        raise InputError(f"{database} is not a usable compile database: an entry has no {error}") from error
+    except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{database} is not a usable compile database: {error}") from error
 
 
 def _command(entry: Entry, database: Path, source: Path, checkout: Path | None) -> Command:
     directory = Path(database.parent, entry["directory"]).absolute()
-    compiler, *words = entry.get("arguments") or shlex.split(entry["command"])
-    while _LAUNCHER.fullmatch(compiler):
-        compiler, *words = words
+    typed = entry.get("arguments") or shlex.split(entry.get("command") or "")
+    command = list(itertools.dropwhile(_LAUNCHER.fullmatch, typed))
+    if not command:
+        raise InputError("its entry names no compiler in `command` or `arguments`")
+    compiler, *words = command
     project = _checkout(source.resolve(), database.resolve(), checkout)
     working_directory = directory if directory.is_dir() else source.parent
     name = Path(compiler).name

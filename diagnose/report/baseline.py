@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,6 +22,7 @@ _TITLE = "# why-local baseline"
 _VERSION = "1"
 _NONE = "-"
 _MOST_COPIES = 100_000
+_MERGE_CONFLICT = re.compile(r"^<<<<<<< ", re.MULTILINE)
 
 
 class _FunctionColumns(NamedTuple):
@@ -85,6 +87,10 @@ def _columns(finding: Finding) -> _FindingColumns:
     )
 
 
+def is_table(path: str | Path) -> bool:
+    return json_report.start_of(path).startswith(_TITLE)
+
+
 def is_saved(path: str | Path) -> bool:
     """Say whether a file is a baseline or a JSON report, and so no input to diagnose."""
     return json_report.start_of(path).startswith(("{", _TITLE))
@@ -92,9 +98,14 @@ def is_saved(path: str | Path) -> bool:
 
 def load(path: str | Path) -> Report:
     """Read a baseline, or a JSON report that serves as one."""
-    if not json_report.start_of(path).startswith(_TITLE):
+    if json_report.start_of(path) and not is_saved(path):
+        raise InputError(f"{path}: not a baseline; save one with `--format baseline`")
+    if not is_table(path):
         return json_report.load(path)
-    title, _, table = json_report.read(path).decode("utf-8-sig", "replace").lstrip().partition("\n")
+    text = json_report.read(path).decode("utf-8-sig", "replace")
+    if _MERGE_CONFLICT.search(text):
+        raise InputError(f"{path}: holds a merge conflict; build the merged sources and save it again")
+    title, _, table = text.lstrip().partition("\n")
     if (version := title.removeprefix(_TITLE).strip()) != _VERSION:
         raise InputError(f"{path}: baseline format {version} is not {_VERSION}, which this release reads; upgrade")
     csv.field_size_limit(len(table) + csv.field_size_limit())
@@ -102,6 +113,8 @@ def load(path: str | Path) -> Report:
     findings: dict[_FunctionColumns, list[Finding]] = defaultdict(list)
     try:
         for row in reader:
+            if not "".join(str(cell or "") for cell in row.values()).strip():
+                continue
             cells = {column: row[column].strip() for column in (*_FunctionColumns._fields, *_FindingColumns._fields)}
             function = _FunctionColumns._make(cells[column] for column in _FunctionColumns._fields)
             if not 0 < int(function.copies) <= _MOST_COPIES:
