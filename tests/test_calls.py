@@ -101,6 +101,20 @@ def test_a_function_that_is_defined_elsewhere_is_not_to_be_inlined():
     assert not any("__forceinline__" in fix.summary for fix in finding.fixes)
 
 
+@pytest.mark.parametrize("line", [1, 5])
+def test_an_allow_comment_counts_in_the_helper_and_where_it_is_called(line):
+    source = """__device__ void add(float* bins, int at) { bins[at] += 1; }
+    __global__ void k(const int* in, float* out, int n) {
+      float bins[300] = {};
+      for (int p = 0; p < n; ++p)
+        add(bins, in[p]);
+      out[0] = bins[7];
+    }"""
+    lines = source.splitlines()
+    lines[line - 1] += "  // why-local: allow(dynamic-index)"
+    assert [finding.allowed for finding in diagnose.diagnose(built("\n".join(lines))).findings] == [True]
+
+
 def test_a_debug_build_owns_the_frames_of_its_callees_too():
     for function in diagnose.diagnose(sample("debug_build", "-G")).functions:
         assert [part for finding in function.findings for part in finding.frame_ranges] == function.frames

@@ -23,7 +23,8 @@ def with_allowance(finding: Finding) -> Finding:
     evidence = finding.evidence
     limit = evidence.pressure.set_at if evidence.pressure else None
     checks = [suspect.location for suspect in evidence.suspects if suspect.kind == finding.reason]
-    for location in (finding.location, evidence.declaration, evidence.in_library, limit, *checks):
+    pins = [*finding.sites, *evidence.inline_chain]
+    for location in (finding.location, evidence.declaration, evidence.in_library, limit, *checks, *pins):
         if location and finding.involves(tuple(_allowed_on(location.text or ""))):
             return replace(finding, allowed=True)
     return finding
