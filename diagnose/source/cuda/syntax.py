@@ -17,7 +17,7 @@ _LAMBDA_SPACE = re.compile(rb"(?<=\])(?:[ \t]*__(?:host|device)__)+")
 _MACRO_TYPE = re.compile(rb"\b[A-Z][A-Z\d_]*\((\w+)\)(?= \w+[,)])")
 _FUNCTIONS = ("function_definition", "lambda_expression")
 _DECLARATIONS = ("declaration", "parameter_declaration", "optional_parameter_declaration", "for_range_loop")
-_SCOPES = ("compound_statement", "for_statement", "for_range_loop", *_FUNCTIONS)
+SCOPES = ("compound_statement", "for_statement", "for_range_loop", *_FUNCTIONS)
 _STATEMENTS = ("expression_statement", "declaration", "return_statement", "condition_clause")
 _NAMES = ("identifier", "field_identifier")
 _SCALAR_NAME = re.compile(r"(std::)?(u?int\d+_t|size_t|uint|half|__half)")
@@ -204,7 +204,7 @@ class Syntax:
             self._declared[outer[-1].id] = [found for statement in statements for found in declarations_in(statement)]
         for declaration in reversed(self._declared[outer[-1].id]):
             if declaration.name.text == use.text and declaration.name.start_byte <= use.start_byte:
-                scope = next(node for node in ancestors(declaration.name) if node.type in _SCOPES)
+                scope = next(node for node in ancestors(declaration.name) if node.type in SCOPES)
                 if use.end_byte <= scope.end_byte:
                     return declaration
         return None

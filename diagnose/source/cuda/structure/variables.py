@@ -13,7 +13,6 @@ from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
 
-_SCOPES = ("compound_statement", "for_statement", "for_range_loop", "function_definition", "lambda_expression")
 _NOT_AUTOMATIC = frozenset({"static", "extern", "__shared__", "thread_local"})
 _NUMBER = re.compile(r"((un)?signed|char|short|int|long|float|double|bool|\s)+|(std::)?(u?int\d+_t|size_t)")
 
@@ -110,7 +109,7 @@ def on_line(program: Program, path: str, line: int, name: str) -> Variable | Non
 
 
 def _scope(file: ParsedFile, variable: Variable) -> Node:
-    return next(node for node in syntax.ancestors(file.node(variable.name)) if node.type in _SCOPES)
+    return next(node for node in syntax.ancestors(file.node(variable.name)) if node.type in syntax.SCOPES)
 
 
 def _namesakes(file: ParsedFile, variable: Variable) -> list[Node]:
