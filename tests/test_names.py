@@ -75,10 +75,19 @@ def test_a_file_that_refuses_a_debug_build_is_still_diagnosed():
 
 def test_a_declaration_of_another_size_is_not_named():
     source = kernel(
-        "float a[N];\nfor (int i = 0; i < N; ++i) a[i] = in[i];\n*out = a[n];", "#ifndef N\n#define N 8\n#endif"
+        "float a[N];\nfor (int i = 0; i < N; ++i) a[i] = in[i];\n*out = a[n];", "#ifndef TUNED\n#define N 8\n#endif"
     )
-    (finding,) = diagnose.diagnose(built_here(source, "k.cubin", "-DN=370")).findings
+    (finding,) = diagnose.diagnose(built_here(source, "k.cubin", "-DTUNED", "-DN=370")).findings
     assert (finding.variable, finding.bytes) == (None, 1480)
+
+
+def test_the_default_of_a_macro_is_not_taken_for_the_size():
+    source = kernel(
+        "volatile float a[N];\nfor (int i = 0; i < N; ++i) a[i] = in[i];\n*out = a[n];",
+        "#ifndef N\n#define N 1\n#endif",
+    )
+    (finding,) = diagnose.diagnose(built_here(source, "k.cubin", "-DN=4")).findings
+    assert (finding.variable, finding.bytes) == ("a", 16)
 
 
 def test_the_report_names_the_member_and_the_type():

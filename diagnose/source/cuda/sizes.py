@@ -18,6 +18,7 @@ _SIZES = {"char": 1, "bool": 1, "short": 2, "half": 2, "bfloat16": 2, "int": 4, 
 _WIDE_BYTES = 8  # of the other built-in types, and of a pointer
 _MOST_ALIGNMENT = 16
 _MOST_NESTING = 8
+_IF_UNDEFINED = re.compile(r"#\s*if(?:ndef\s+|\s*!\s*defined\W+)(\w+)")
 _NOT_PLAIN = re.compile(r"\b(virtual|alignas|__align__|__attribute__|union)\b|:\s*\d+\s*[;,]|#\s*if")
 
 
@@ -100,7 +101,10 @@ class Types:
 
     @functools.cached_property
     def _constants(self) -> dict[str, str]:
-        return constants.defined_in(self._text, self._tree.defines)
+        """A macro's default says nothing of the value that the build gave it."""
+        defaults = set(_IF_UNDEFINED.findall(self._text))
+        macros = [(name, body) for name, body in self._tree.defines if name not in defaults]
+        return constants.defined_in(self._text, macros)
 
     def _evaluate(self, expression: str) -> int | None:
         return constants.evaluate(expression, self._constants)
