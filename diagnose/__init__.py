@@ -14,7 +14,7 @@ from diagnose.model.errors import DiagnoseError, InputError, ToolError
 if TYPE_CHECKING:
     from diagnose.api import Finding, Function, Module, Report, assert_no_local_memory, diagnose
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DiagnoseError",
     "Finding",
