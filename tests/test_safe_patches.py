@@ -1,10 +1,14 @@
 """A default patch keeps a program's meaning, its links and its launches, and makes nothing else in the file worse."""
 
+from pathlib import Path
+
 import pytest
 from patching import filled, kernel, patched
 from support import CASES, as_written, needs_gcc
 
 import diagnose
+from diagnose.source.cuda.structure import launching
+from diagnose.source.cuda.structure.program import Program
 
 pytestmark = needs_gcc
 TABLE = "{" + ", ".join(str(i * i % 61) for i in range(40)) + "}"
@@ -93,12 +97,26 @@ def test_a_library_is_not_edited():
         ("", "out[i] = 1; if (in[i] < 0) continue; out[i] = a[i];"),
         ("#define SKIP_IF(c) if (c) continue", "out[i] = 1; SKIP_IF(in[i] < 0); out[i] = a[i];"),
         ("", "out[i] = in[i] < 0 ? a[i] : 1;"),
+        ("", "out[i] = in[i] < 0 ? a[i] : 1; for (int i = 0; i < 32; ++i) out[n] += a[i];"),
     ],
 )
 def test_a_loop_that_may_run_past_the_array_is_not_cut_short(above, statement):
     result = patched(kernel(f"{filled(32)}  for (int i = 0; i < n; ++i) {{ {statement} }}", above))
     assert "nothing shows" in result.fix("constant-bound").risk
     assert "i < 32 &&" not in result.text
+
+
+@pytest.mark.parametrize(
+    ("length", "head", "bounded"),
+    [
+        ("40", "int i = 0; i < n--; ++i", "int i = 0; i < n-- && i < 40; ++i"),
+        ("N", "int i = -1; i < n; ++i", "int i = -1; i < int(N) && i < n; ++i"),
+        ("40", "int i = -n; i <= n; ++i", "int i = -n; i <= n; ++i"),
+    ],
+)
+def test_a_bounded_loop_keeps_its_passes_and_their_effects(length, head, bounded):
+    body = f"{filled(length)}  float s = 0;\n  for ({head}) s = s * 2 + a[i + 1];\n  *out = s + n;"
+    assert bounded in patched(kernel(body, "constexpr unsigned N = 40;")).text
 
 
 def test_a_length_that_another_build_changes_is_not_relied_on():
@@ -119,6 +137,20 @@ def test_an_array_that_threads_may_share_is_not_written_back_whole():
     result = patched(kernel(body, above))
     assert "a race" in result.fix("selects").risk
     assert not result.diff
+
+
+def test_an_array_in_global_memory_on_the_same_line_is_left_alone():
+    body = f"""{filled(12)}  const Row& first = *rows;
+  for (int p = 0; p < n; ++p) {{
+    int j = in[p + threadIdx.x];
+    a[j] += rows[p].w[j];
+    *out += a[int(in[j])] * first.w[j];
+  }}"""
+    head = "__global__ void k(const float* in, float* out, const Row* rows, int n)"
+    text = patched(kernel(body, "struct Row { float w[12]; };", head)).text
+    assert "pick_element(a, j)" in text
+    assert "rows[p].w[j]" in text
+    assert "first.w[j]" in text
 
 
 def test_a_cast_that_may_run_into_the_next_member_is_not_bounded():
@@ -169,6 +201,28 @@ def test_more_registers_must_not_break_a_launch(launch, elsewhere, is_safe):
     assert result.fix("unroll").verified
     assert result.fix("unroll").safe == is_safe
     assert bool(result.diff) == is_safe
+
+
+@pytest.mark.parametrize(
+    ("setup", "sizes"),
+    [
+        ("int size = 64;", [64]),
+        ("int side = 8; dim3 size(side, 8);", [64]),
+        ("int side = 8; dim3 size = dim3(side, 4); show(side);", [32]),
+        ("const int size = 64; other(size);", [64]),
+        ("int size = 64; tune(size);", None),
+        ("dim3 size(64); other(size);", None),
+        ("int size = 64; other(&size);", None),
+        ("int size = 64; std::cin >> size;", None),
+        ("int size = 64; int& same = size; same = 512;", None),
+        ("int size = global;", None),
+    ],
+)
+def test_a_block_size_that_may_change_is_not_known(setup, sizes):
+    above = "int global = 64;\nvoid tune(int& n);\nvoid show(int n);\n__global__ void k() {}\n"
+    path = Path("k.cu")
+    path.write_text(f"{above}void run() {{ {setup} k<<<1, size>>>(); }}\n")
+    assert launching.block_sizes(Program(path, {path: set()}, None), "k") == sizes
 
 
 def test_trading_an_array_for_spills_is_no_cure():

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from diagnose.model import names
@@ -40,6 +41,10 @@ def shown_places(finding: Finding) -> list[Place]:
 def all_places(finding: Finding) -> list[Place]:
     accessed = [(access.file, access.line) for access in finding.accesses if access.file and access.line]
     return list(dict.fromkeys([*shown_places(finding), *accessed]))
+
+
+def _line_of(subscript: Subscript) -> tuple[Path, int]:
+    return subscript.span.path, subscript.span.line
 
 
 class Worksite:
@@ -82,10 +87,11 @@ class Worksite:
         shown = [found for place in shown_places(self.finding) for found in subscripts.on_line(self.program, *place)]
         others = [found for place in all_places(self.finding) for found in subscripts.on_line(self.program, *place)]
         # Where the variable cannot be followed, as into a lambda's copy, an array on a line that is shown must be it.
-        followed = {(found.span.path, found.span.line) for found in reached}
-        hidden = [found for found in shown if found.array and (found.span.path, found.span.line) not in followed]
-        own = dict.fromkeys([*reached, *hidden, *filter(self._may_be_the_object, others)])
-        return [self._site(subscript, subscript in shown) for subscript in own]
+        followed = {_line_of(found) for found in reached}
+        hidden = [found for found in shown if found.array and _line_of(found) not in followed]
+        beside = [found for found in others if self._may_be_the_object(found, _line_of(found) in followed)]
+        guessed = [found for found in (*hidden, *beside) if not self._is_in_other_memory(found)]
+        return [self._site(subscript, subscript in shown) for subscript in dict.fromkeys([*reached, *guessed])]
 
     @property
     def indexed_locals(self) -> list[Variable]:
@@ -93,11 +99,19 @@ class Worksite:
         indexed = (found for place in all_places(self.finding) for found in subscripts.on_line(self.program, *place))
         return list(dict.fromkeys(found.root for found in indexed if found.root and found.root.is_automatic))
 
-    def _may_be_the_object(self, subscript: Subscript) -> bool:
+    def _is_in_other_memory(self, subscript: Subscript) -> bool:
+        """Say whether it indexes something static or shared, or what a kernel's parameter points to."""
+        root = subscript.root
+        if root is None or not root.is_parameter:
+            return root is not None and not root.is_automatic and not root.is_alias
+        head = heads.around(self.program, root.name)
+        return head is not None and head.is_kernel and (root.is_alias or "->" in subscript.base.text)
+
+    def _may_be_the_object(self, subscript: Subscript, is_line_explained: bool) -> bool:
         """Judge a subscript that only shares a line with an access."""
         root = subscript.root
         if root is None or (subscript.array and root.is_alias):
-            return subscript.array is not None
+            return subscript.array is not None and not is_line_explained
         if root.is_alias:
             head = heads.around(self.program, root.name)
             return not self.variables and head is not None and not head.is_kernel

@@ -41,12 +41,10 @@ def write(page: Page, module: Module, function: Function) -> None:
     page.table(["", "cap", "registers", "spill stores", "spill loads", "", "blocks/SM", ""], rows, left=(5, 7))
     page.gap()
     worth = listed([str(point.cap) for point in function.sweep if point.worth_timing])
-    page.line(
-        ("* ", "bold green"),
-        f"worth timing: {worth or 'none, since no block fits'}. ",
-        "Only timing picks among them: more blocks hide latency, and spills add to it.",
-        hang=2,
-    )
+    verdict = f"{worth or 'none, since no block fits'}."
+    if sum(point.worth_timing for point in function.sweep) > 1:
+        verdict += " Only timing picks among them: more blocks hide latency, and spills add to it."
+    page.line(("* ", "bold green"), f"worth timing: {verdict}", hang=2)
     notes = list(function.notes)
     if function.max_threads:
         notes.append(function.terms.apply_cap)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from diagnose.model.phrases import count
+from diagnose.model.phrases import count, listed
 from diagnose.model.trial import Outcome, Patch, Trial
 
 _NOTABLE = 0.1  # a change in the number of instructions
@@ -60,8 +60,10 @@ def _reservations(trial: Trial) -> Iterator[str]:
 
 def totals(patch: Patch) -> str:
     before, after = patch.before, patch.after
-    return (
-        f"with the whole patch, frames go from {before.frame_bytes:,} B to {after.frame_bytes:,} B, "
-        f"STL and LDL from {before.local_accesses:,} to {after.local_accesses:,}, "
-        f"and the spills among them from {before.spill_instructions:,} to {after.spill_instructions:,}"
-    )
+    changes = [
+        f"frames go from {before.frame_bytes:,} B to {after.frame_bytes:,} B",
+        f"STL and LDL from {before.local_accesses:,} to {after.local_accesses:,}",
+    ]
+    if before.spill_instructions or after.spill_instructions:
+        changes.append(f"the spills among them from {before.spill_instructions:,} to {after.spill_instructions:,}")
+    return f"with the whole patch, {listed(changes)}"

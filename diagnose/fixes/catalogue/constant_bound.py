@@ -10,7 +10,6 @@ from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.array import DYNAMIC_INDEX
 from diagnose.model.reasons.record import Remedy
 from diagnose.source.cuda.structure import loops, subscripts, variables
-from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.loops import Count, Loop
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Edit
@@ -45,10 +44,10 @@ def _bounded(work: Worksite, loop: Loop) -> Attempt | None:
     if count is None or not variables.is_only_read(program, count.counter, loop.body):
         return None
     inside = [site.subscript for site in work.sites if loop.body.holds(site.subscript.span)]
-    counted = [subscript for subscript in inside if _is_at_least_counter(subscript, count)]
+    counted = [subscript for subscript in inside if _is_at_least_counter(program, subscript, count)]
     certain = [subscript for subscript in counted if subscripts.is_always_reached(program, subscript, loop.body)]
     for subscript in certain or counted:
-        edits = subscript.array and not subscript.array.viewed and _new_head(program, loop, count, subscript.array)
+        edits = _new_head(program, loop, count, subscript)
         if edits and subscript.array:
             risk = f"nothing shows that the loop on line {loop.span.line} ends within {subscript.array.length} passes"
             base = subscript.base.text
@@ -62,15 +61,25 @@ def _bounded(work: Worksite, loop: Loop) -> Attempt | None:
     return None
 
 
-def _is_at_least_counter(subscript: Subscript, count: Count) -> bool:
+def _is_at_least_counter(program: Program, subscript: Subscript, count: Count) -> bool:
     name = count.counter.name.text
-    is_counter = re.fullmatch(rf"(?:[1-9]\d*\*)?{name}(?:\*[1-9]\d*)?(?:\+\d+)?", "".join(subscript.index.text.split()))
-    return subscript.array is not None and is_counter is not None
+    is_spelled = re.fullmatch(rf"(?:[1-9]\d*\*)?{name}(?:\*[1-9]\d*)?(?:\+\d+)?", "".join(subscript.index.text.split()))
+    # An inner loop may have a counter of the same name.
+    is_this_one = any(subscript.index.holds(use.name) for use in variables.uses(program, count.counter) or ())
+    return is_spelled is not None and is_this_one
 
 
-def _new_head(program: Program, loop: Loop, count: Count, array: Array) -> list[Edit]:
-    counter, length = count.counter.name.text, editing.operand(array.length)
-    within_array = count.condition.prefixed(f"{counter} < {length} && ")
+def _new_head(program: Program, loop: Loop, count: Count, subscript: Subscript) -> list[Edit]:
+    if subscript.array is None or subscript.array.viewed:
+        return []
+    counter, length = count.counter.name.text, editing.operand(subscript.array.length)
+    may_be_negative = "+" in subscript.index.text and not count.first.text.isdigit()  # as in `a[i + 1]` from -1
+    if may_be_negative and not length.isdigit():
+        length = f"int({subscript.array.length})"  # beside an unsigned length, -1 would be the larger
+    if loops.has_pure_condition(program, loop):
+        within_array = count.condition.prefixed(f"{counter} < {length} && ")
+    else:  # it must still be evaluated after the last pass
+        within_array = count.condition.suffixed(f" && {counter} < {length}")
     if count.step > 0 and not loops.dependence_of(program, count.first).is_run_time:
         return [within_array]
     # It has to start at a constant too, and skip the passes before its own start.
@@ -82,7 +91,7 @@ def _new_head(program: Program, loop: Loop, count: Count, array: Array) -> list[
         return []
     if not variables.is_steady(program, count.bound, loop.span):
         return []
-    if count.step > 0 and count.relation in ("<", "<="):
+    if count.step > 0 and count.relation in ("<", "<=") and not may_be_negative:
         skip = _skipping(program, loop, f"{counter} < int({count.first.text})")
         return [count.first.replaced("0"), within_array, *skip]
     if count.step < 0 and count.relation in (">", ">=") and count.bound.text.isdigit():

@@ -10,6 +10,7 @@ from diagnose.source.cuda.structure import expressions, heads, variables
 from diagnose.source.cuda.structure.expressions import Usage, child
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
+from diagnose.source.cuda.structure.variables import Use
 
 _ONLY_ASKS = ("cudaFunc", "cudaOccupancy")  # these take a kernel by name, and do not launch it
 
@@ -56,8 +57,22 @@ def _threads(program: Program, file: ParsedFile, node: Node) -> int | None:
         text = syntax.text_of(node)
         return None if program.macros.varies(text) else program.evaluate(text)
     uses = variables.uses(program, variable)
-    if variable.value is None or uses is None or any(use.usage in (Usage.WRITE, Usage.UPDATE) for use in uses):
+    if variable.value is None or uses is None:
         return None
-    if file.find(rf"&\s*{variable.name.text}\b", file.between(variable.name.end, node.start_byte)):
-        return None  # as for `cudaOccupancyMaxPotentialBlockSize`
+    if not variable.is_const and any(_may_change(file, use) for use in uses):
+        return None
     return _threads(program, file, file.node(variable.value))
+
+
+def _may_change(file: ParsedFile, use: Use) -> bool:
+    """Say whether a use may give a block size another value, as `tune(threads)` and `std::cin >> threads` do."""
+    node = expressions.wrapped(file.node(use.whole))
+    outer = node.parent
+    if use.usage is Usage.READ:
+        return expressions.operator_of(outer) == ">>" and child(outer, "right") == node
+    if use.usage is not Usage.OTHER or outer is None:
+        return True
+    if outer.type not in ("argument_list", "initializer_list"):
+        return outer.type != "kernel_call_syntax"
+    taker = child(outer.parent, "function") or child(expressions.statement_of(outer), "type")
+    return not syntax.last_name(taker).startswith(("dim3", *_ONLY_ASKS))

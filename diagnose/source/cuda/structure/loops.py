@@ -102,6 +102,12 @@ def inside(program: Program, span: Span) -> list[Loop]:
     return _among(program, file, syntax.descendants(file.node(span)))
 
 
+def has_pure_condition(program: Program, loop: Loop) -> bool:
+    file = program.files[loop.span.path]
+    condition = child(file.node(loop.span), "condition")
+    return condition is None or expressions.is_pure(program, file, condition)
+
+
 @remembered
 def length_of(program: Program, loop: Loop) -> Dependence:
     """Say what the number of a loop's passes depends on."""
