@@ -1,5 +1,6 @@
 """The right object, with its name, type and sites, from what the compiler states."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -230,3 +231,79 @@ def test_pointers_that_are_set_from_each_other_lead_to_their_array():
     pointers = "".join(f"float* p{number} = own;\n" for number in range(9))
     source = kernel(f"float own[300];\nfor (int i = 0; i < 300; ++i) own[i] = in[i];\n{pointers}{swaps}*out = p0[n];")
     assert [finding.variable for finding in diagnose.diagnose(built_here(source, "k.cubin")).findings] == ["own"]
+
+
+SHAPES = """#define BIG 300
+#define FEW 4
+#define OWN(i) own[i]
+struct Big { float v[BIG]; };
+__device__ inline Big made(const float* in) { Big big; for (int i = 0; i < BIG; ++i) big.v[i] = in[i]; return big; }
+"""
+
+
+def beside_a_small_array(declaration, element):
+    """No size can be read from the file itself, and `few` stays in registers."""
+    Path("shapes.h").write_text(SHAPES)
+    body = f"""{declaration}
+        float few[FEW];
+        for (int i = 0; i < FEW; ++i) few[i] = in[i + n];
+        for (int i = 0; i < FEW; ++i) out[i] = {element};"""
+    return kernel(body, '#include "shapes.h"')
+
+
+BY_MACRO = "float own[BIG];\nfor (int i = 0; i < BIG; ++i) own[i] = in[i];"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "element", "name"),
+    [
+        ("Big own = made(in);", "few[i] * own.v[n + i]", "own"),
+        ("Big own = made(in);", "own.v[(int)few[i]]", "own"),
+        (BY_MACRO, "few[i] * OWN(n + i)", None),
+        (f"{BY_MACRO}\nconst int last = 3;", "few[last] * OWN(n + i)", None),
+        ("const int last = 3;", "few[last] * made(in).v[n + i]", None),
+    ],
+)
+def test_an_array_in_registers_is_not_named_for_another_object_on_its_line(declaration, element, name):
+    findings = diagnose.diagnose(built_here(beside_a_small_array(declaration, element), "k.cubin")).findings
+    assert [finding.variable for finding in findings if finding.cause == "array"] == [name]
+
+
+def test_a_compile_database_lets_debug_info_name_the_objects_of_a_binary():
+    binary = built_here(beside_a_small_array(BY_MACRO, "few[i] * OWN(n + i)"), "k.cubin")
+    database = Path("compile_commands.json")
+    assert diagnose.diagnose(binary).findings[0].variable is None
+    database.write_text(json.dumps([{"directory": ".", "file": "k.cu", "command": "nvcc -c k.cu"}]))
+    finding = diagnose.diagnose(binary).findings[0]
+    assert (finding.variable, finding.evidence.type) == ("own", "float[300]")
+    database.write_text("not JSON")
+    assert diagnose.diagnose(binary).findings[0].variable is None
+
+
+def test_a_smaller_array_in_the_same_bytes_is_named_on_its_own_line():
+    helpers = [
+        f"""__device__ float {function}(const float* in, int n) {{
+          float {own}[{count}];
+          for (int i = 0; i < {count}; ++i) {own}[i] = in[i];
+          return {own}[n];
+        }}
+        """
+        for function, own, count in (("f", "large", 300), ("g", "small", 100))
+    ]
+    source = kernel("*out = f(in, n);\nfor (int k = 1; k < n; ++k) out[k] = g(in + k, *out);", "".join(helpers))
+    (finding,) = diagnose.diagnose(built_here(source, "k.cubin")).findings
+    assert sorted(finding.evidence.variables) == ["large", "small"]
+    assert f"{finding.variable}[n]" in finding.location.text
+
+
+@pytest.mark.parametrize("built", [False, True])
+def test_an_array_that_is_split_into_its_elements_is_one_finding(built):
+    source = kernel(
+        "int a[6], b[6];\nscan(a, in);\nscan(b, in + 9);\nfor (int i = 0; i < 6; ++i) out[i] = a[i] + b[i];",
+        """__device__ void scan(volatile int* r, const float* in) {
+          for (int i = 0; i < 6; ++i) r[i] = in[i];
+          for (int i = 1; i < 6; ++i) r[i] = r[i] * r[i - 1];
+        }""",
+    )
+    findings = diagnose.diagnose(built_here(source, "k.cubin") if built else source).findings
+    assert sorted((finding.variable, finding.bytes) for finding in findings) == [("a", 24), ("b", 24)]

@@ -39,6 +39,10 @@ class FrameObject:
     def indexed(self) -> list[StackAccess]:
         return [access for access in self.accesses if access.is_indexed]
 
+    @property
+    def needs_an_address(self) -> bool:
+        return bool(self.escapes) or any(access.is_indexed or access.is_chosen for access in self.accesses)
+
     def absorb(self, other: "FrameObject") -> None:
         self.spans = sorted([*self.spans, *other.spans], key=lambda span: span.start)
         if not self.is_stated:

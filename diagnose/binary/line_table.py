@@ -98,6 +98,12 @@ class LineTable:
         for relocation in cubin.relocations(section):
             self._sequences[relocation.symbol.section].append(relocation)
 
+    def files(self) -> set[str]:
+        try:
+            return {file for start in self._units for file in self._header(start).files}
+        except (IndexError, ValueError, struct.error):
+            raise InputError("the line table cannot be read") from None
+
     def positions(self, facts: FunctionFacts, addresses: Sequence[int]) -> list[Position]:
         # A callee without line records must not inherit its neighbour's.
         changes: dict[int, Position] = dict.fromkeys(self._cubin.functions_beside(facts), ()) | self._rows(facts)

@@ -10,7 +10,7 @@ from diagnose.analysis.stack_use import StackUse
 from diagnose.causes import abi, arrays, calls, filling
 from diagnose.causes.verdict import Verdict
 from diagnose.model.reasons.abi import UNUSED_FRAME
-from diagnose.source import object_names
+from diagnose.source import object_names, split_arrays
 from diagnose.source.language import Variable
 from diagnose.source.source_map import SourceMap
 
@@ -31,6 +31,7 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
             others[-1].absorb(item)
         else:
             others.append(item)
+    others = split_arrays.rejoined(stack.code, source, others)
     names = object_names.of(stack.code, source, others)
     for item in others:
         variables = [variable for variable in names.get(item, []) if _is_credible(stack, item, variable)]
@@ -50,7 +51,6 @@ def _is_credible(stack: StackUse, item: FrameObject, variable: Variable) -> bool
 
 def _arguments_copied_from(code: AnalysedCode, item: FrameObject, below: list[FrameObject]) -> FrameObject | None:
     """A struct that is passed by value is first copied to a temporary, and read from there by a generic address."""
-    is_pinned = item.escapes or any(access.is_indexed or access.is_chosen for access in item.accesses)
-    if is_pinned or all(access.direct for access in item.accesses):
+    if item.needs_an_address or all(access.direct for access in item.accesses):
         return None
     return next((low for low in below if low.frame is item.frame and outgoing_call(code, low) is not None), None)

@@ -29,6 +29,7 @@ class Job(NamedTuple):
     needs_listing: bool = False  # its bare words would not tell enough
     build: Build | None = None  # when the cubin was compiled here
     ptx_beside: Path | None = None
+    input_file: Path | None = None  # that holds the cubin
 
     @property
     def instructions(self) -> int:

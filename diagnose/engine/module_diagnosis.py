@@ -8,14 +8,17 @@ from dataclasses import replace
 from diagnose.analysis import loading
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.loading import Loaded
+from diagnose.binary.cubin import Cubin
 from diagnose.binary.decoding import Decoding, Wanted
+from diagnose.binary.line_table import LineTable
 from diagnose.cache import states, witness
 from diagnose.engine import diagnosis
 from diagnose.engine.jobs import Job, Part, entry_for
 from diagnose.fixes import catalogue
 from diagnose.fixes.suspects import SuspectTrials
+from diagnose.inputs import builds
 from diagnose.model import names
-from diagnose.model.errors import DiagnoseError
+from diagnose.model.errors import DiagnoseError, InputError
 from diagnose.model.reasons.abi import UNUSED_FRAME
 from diagnose.model.report import Function
 from diagnose.source.sources import Sources
@@ -44,7 +47,28 @@ def _of_cubin(job: Job, wanted: Wanted, loaded: Iterable[Loaded]) -> Part:
     with _noting(problems):
         catalogue.every_fix()
         trials.start_early(wanted.functions)
-    return _part(job, loaded, trials, problems, has_line_info=wanted.cubin.has_line_info)
+    sources = _sources(job, functools.partial(_debug_build, job, wanted.cubin))
+    return _part(job, loaded, sources, trials, problems, has_line_info=wanted.cubin.has_line_info)
+
+
+def _debug_build(job: Job, cubin: Cubin) -> DebugBuild | None:
+    try:
+        build = job.build or builds.behind_binary(LineTable(cubin).files(), job.arch, job.options, job.input_file)
+    except InputError:
+        return None  # a binary is still diagnosed beside a database that cannot be used
+    return DebugBuild(build, job.path.with_suffix(".debug"), job.options.timeout) if build else None
+
+
+def _sources(job: Job, debug_build: Callable[[], DebugBuild | None] | None = None) -> Sources:
+    return Sources(
+        job.options.source_roots,
+        job.main_source,
+        job.source_text,
+        job.built_at,
+        libraries=job.options.libraries,
+        system_folders=job.build.system_folders if job.build else (),
+        debug_build=debug_build,
+    )
 
 
 def of_listing(job: Job) -> list[Part]:
@@ -64,18 +88,19 @@ def _listed_part(job: Job, loaded: list[Loaded]) -> Part:
     cut = [one.facts.symbol for one in selected if one.section.is_cut_short]
     problems = [f"truncated: the listing ends inside {_readable(symbol)}" for symbol in cut]
     has_line_info = any(any(one.section.positions) for one in selected)
-    part = _part(job, selected, None, problems, has_line_info=has_line_info)
+    part = _part(job, selected, _sources(job), None, problems, has_line_info=has_line_info)
     return replace(part, unselected=len(loaded) - len(selected))
 
 
 def _part(
-    job: Job, loaded: Iterable[Loaded], trials: SuspectTrials | None, problems: list[str], *, has_line_info: bool
+    job: Job,
+    loaded: Iterable[Loaded],
+    sources: Sources,
+    trials: SuspectTrials | None,
+    problems: list[str],
+    *,
+    has_line_info: bool,
 ) -> Part:
-    options = job.options
-    build = DebugBuild(job.build, job.path.with_suffix(".debug"), options.timeout) if job.build else None
-    sources = Sources(
-        options.source_roots, job.main_source, job.source_text, job.built_at, libraries=options.libraries, build=build
-    )
     functions: list[Function] = []
     unparsed: list[str] = []
     kept: list[Loaded] = []

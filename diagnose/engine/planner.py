@@ -126,6 +126,7 @@ class Planner:
             arch=cubin.arch,
             needs_listing=decoding.needs_listing(cubin, wanted),
             build=unit.build,
+            input_file=unit.file,
             ptx_beside=None if cubin.has_line_info else _ptx_beside(unit, path.with_suffix(".ptx")),
         )
         waiting = len(wanted)

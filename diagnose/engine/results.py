@@ -28,7 +28,7 @@ _RECORDS: dict[str, Any] = {
 
 class Keys(NamedTuple):
     anywhere: str  # for a cubin without line info
-    here: str  # for one with it: paths are shown from this folder
+    here: str  # for one with it: paths are shown from this folder, and a compile database may lie near the binary
 
 
 class Results:
@@ -62,7 +62,7 @@ class Results:
         else:
             return None
         anywhere = keys.of(self._circumstances, unit.arch, unit.origin, *content)
-        return Keys(anywhere, keys.of(anywhere, self._place))
+        return Keys(anywhere, keys.of(anywhere, self._place, unit.file and unit.file.absolute().parent))
 
     def may_hold(self, unit: Unit) -> bool:
         """Say whether there is an entry, without asking whether it still holds."""

@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
+from diagnose.cache import witness
 from diagnose.inputs import compile_database
 from diagnose.inputs.compile_database import Command
 from diagnose.model.errors import InputError, ToolError
@@ -31,6 +33,15 @@ def builds_for(path: Path, options: Options, built: Path | None = None) -> list[
         same = [build for build in everything if architectures.selects((arch,), build.arch)]
         chosen += same or [build._replace(arch=arch, virtual_arch="") for build in everything]
     return list(dict.fromkeys(chosen))
+
+
+def behind_binary(files: Iterable[str], arch: str, options: Options, built: Path | None) -> Build | None:
+    """Return how a cubin was built, if a compile database has one of the `.cu` files that its line info names."""
+    sources = (Path(file) for file in files if file.endswith(".cu") and os.path.isabs(file))
+    listed = [source for source in sources if compile_database.commands_for(source, options, built)]
+    if len(listed) != 1 or not witness.is_file(listed[0]):
+        return None
+    return builds_for(listed[0], options._replace(archs=(arch,)), built)[0]
 
 
 def _as_the_project_does(source: Path, command: Command, options: Options) -> list[Build]:

@@ -63,6 +63,10 @@ class VariableFinder:
         """Return the variables, its own or its callers', that the first line of a chain uses in this way."""
         return []
 
+    def may_hide_one(self, position: Position) -> bool:
+        """Say whether the first line of a chain can index an object that it does not name."""
+        return False
+
 
 class Outline:
     """What stands where in one file. Whatever parses it, only plain data comes out."""

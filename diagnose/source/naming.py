@@ -38,9 +38,15 @@ def chosen(
             variables = [variable for variable in best[sighting] if variable.declaration not in left_out]
             if len(variables) == 1:
                 result[sighting] = variables[0]
-            elif len(variables) == len(group):
+            elif len(variables) == len(group) and _can_go_in_order(variables, group):
                 result[sighting] = variables[number]
     return _without_contradictions(result)
+
+
+def _can_go_in_order(variables: Sequence[Variable], group: Sequence[Sighting]) -> bool:
+    """Variables of unknown size are alike only if their objects are."""
+    are_sized = all(variable.type.size is not None for variable in variables)
+    return are_sized or len({len(sighting.span) for sighting in group}) == 1
 
 
 def _without_contradictions(names: dict[Sighting, Variable]) -> dict[Sighting, Variable]:

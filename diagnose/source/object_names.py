@@ -13,14 +13,14 @@ from diagnose.source.source_map import SourceMap
 
 
 def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> dict[FrameObject, list[Variable]]:
-    """An item that holds several variables has the largest first."""
+    """An item that holds several variables has those that are indexed first, and then the largest."""
     if not source.has_lines:
         return {}
     seen = [sighting for item in items for sighting in sightings.of(code, source, item)]
-    candidates = {sighting: text_names.candidates(source.finder, sighting) for sighting in seen}
+    candidates = {sighting: text_names.candidates(code, source.finder, sighting) for sighting in seen}
     stated = [sighting for sighting in seen if sighting.item.is_stated]
     in_doubt = any(text_names.leaves_doubt(sighting, candidates[sighting]) for sighting in stated)
-    if in_doubt and (ptx := source.sources.debug_ptx):
+    if in_doubt and not source.sources.stale and (ptx := source.sources.debug_ptx):
         for sighting, found in debug_names.candidates(ptx, source.sources, stated).items():
             # Where debug info has no variable, the object is most likely a temporary.
             sized = [candidate for candidate in candidates[sighting] if candidate.variable.type.size]
@@ -28,7 +28,11 @@ def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> d
     chosen = naming.chosen(candidates, functools.partial(text_names.unrolled_away, code, source.finder))
     taken = {variable.declaration for variable in chosen.values()}
     names: dict[FrameObject, dict[Location, Variable]] = defaultdict(dict)
-    for sighting in sorted(chosen, key=lambda sighting: (-len(sighting.span), sighting.span.start)):
+    partly_named = {sighting.item for sighting in seen if sighting not in chosen}
+    for sighting in sorted(chosen, key=lambda one: (not one.offsets, -len(one.span), one.span.start)):
+        is_lesser_part = sighting.item in partly_named and 2 * len(sighting.span) < sighting.item.size
+        if is_lesser_part and chosen[sighting].type.size is None:
+            continue  # it would be taken to have the size of the whole
         for variable in (chosen[sighting], *naming.sharing(candidates[sighting], chosen[sighting], taken)):
             names[sighting.item].setdefault(variable.declaration, variable)
     return {item: list(variables.values()) for item, variables in names.items()}

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from diagnose.binary.debug_ptx import DebugPtx
@@ -38,13 +38,14 @@ class Sources:
         built_at: float | None = None,
         *,
         libraries: Sequence[str] = (),
-        build: DebugBuild | None = None,
+        system_folders: Sequence[Path] = (),
+        debug_build: Callable[[], DebugBuild | None] | None = None,
     ) -> None:
         self._roots = roots
         self.main = main
         self._text = text
-        self._debug_build = build
-        self._ownership = Ownership(main, libraries, build.build.system_folders if build else ())
+        self._debug_build = debug_build
+        self._ownership = Ownership(main, libraries, system_folders)
         self.built_at = built_at
         self._files: dict[str, SourceFile | None] = {}
         self._shown: dict[str, str] = {}
@@ -85,7 +86,8 @@ class Sources:
     @functools.cached_property
     def debug_ptx(self) -> DebugPtx | None:
         """The main file compiled again with `-G`, if we know how it is built."""
-        text = self._debug_build.ptx() if self._debug_build else ""
+        build = self._debug_build() if self._debug_build else None
+        text = build.ptx() if build else ""
         return DebugPtx(text) if text else None
 
     def location(self, recorded: str, line: int) -> Location:

@@ -1,7 +1,7 @@
 """The variables that the source text has at an object's lines."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.binary.line_table import Position
@@ -11,8 +11,11 @@ from diagnose.source.naming import Candidate
 from diagnose.source.sightings import Sighting
 
 
-def candidates(finder: VariableFinder, sighting: Sighting) -> list[Candidate]:
-    """Return the variables that the pinning lines name, but for those whose size is known not to fit."""
+def candidates(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -> list[Candidate]:
+    """Return the variables that the pinning lines name, but for those whose size is known not to fit.
+
+    One with no size to check must have a reason to be in memory, on lines that can hide no other.
+    """
     named: dict[Position, dict[Location, Variable]] = {}
     for position, use in sighting.pins.items():
         named[position] = _mentioned(finder, position, use, sighting)
@@ -25,16 +28,35 @@ def candidates(finder: VariableFinder, sighting: Sighting) -> list[Candidate]:
     touches = Counter[Location]()
     for position in sighting.others if len(found) > 1 else ():
         touches.update(list(_mentioned(finder, position, "any", sighting)))
+    is_unchecked = any(variable.type.size is None for variable in found.values())
+    in_registers = unrolled_away(code, finder, sighting) if is_unchecked else set()
     result = []
     for declaration, variable in found.items():
         pins = frozenset(position for position, some in named.items() if declaration in some)
         is_sized = variable.type.size is not None
-        # A struct of unknown size may only hold a pointer, so an array on the same line is the likelier.
-        is_storage = is_sized or variable.type.is_array
+        if not is_sized and (declaration in in_registers or all(map(finder.may_hide_one, pins))):
+            continue
         votes = len(pins) + touches[declaration]
-        score = variable.type.is_volatile, not variable.is_plain_value, is_sized, is_storage, votes
+        score = variable.type.is_volatile, not variable.is_plain_value, is_sized, not _is_mere_argument(variable), votes
         result.append(Candidate(variable, score, (declaration.line, declaration.column or 0), pins))
-    return result
+    unexplained = [position for position, use in sighting.pins.items() if use == "indexed" and not named.get(position)]
+    return [*result, *_smaller_arrays(code, finder, sighting, unexplained)] if result else []
+
+
+def _is_mere_argument(variable: Variable) -> bool:
+    """A parameter of unknown size is most often a struct of pointers and bounds."""
+    return variable.is_parameter and variable.type.size is None
+
+
+def _smaller_arrays(
+    code: AnalysedCode, finder: VariableFinder, sighting: Sighting, positions: Sequence[Position]
+) -> Iterator[Candidate]:
+    """These can use a part of the object's bytes, while the variable that fills it is dead."""
+    for position in positions:
+        for variable in _indexed_on(finder, position):
+            is_smaller = variable.type.is_array and 0 < (variable.type.size or 0) < len(sighting.span)
+            if is_smaller and variable.declaration not in unrolled_away(code, finder, sighting):
+                yield Candidate(variable, (), (), frozenset([position]), fills=False)
 
 
 def _mentioned(finder: VariableFinder, position: Position, use: Use, sighting: Sighting) -> dict[Location, Variable]:
@@ -66,6 +88,13 @@ def unrolled_away(code: AnalysedCode, finder: VariableFinder, sighting: Sighting
     """Return the declarations that its lines index only by the counters of loops that are gone from the code."""
     latches = (latch for block in code.flow.blocks if block.loop for latch in block.loop.latches)
     rolled = {position[0][1] for latch in latches if (position := code.position(latch.end - 1))}
-    uses = [use for position in sighting.pins for use in finder.on(position, "indexed")]
+    indexing = [position for position, use in sighting.pins.items() if use == "indexed"]
+    if len(indexing) < len(sighting.pins):  # it has another reason to be in memory
+        return set()
+    uses = [use for position in indexing for use in _indexed_on(finder, position)]
     varying = {use.declaration for use in uses if not use.counted_by or use.counted_by & rolled}
     return {use.declaration for use in uses} - varying
+
+
+def _indexed_on(finder: VariableFinder, position: Position) -> list[Variable]:
+    return next(filter(None, (finder.on(position[start:], "indexed") for start in range(len(position)))), [])

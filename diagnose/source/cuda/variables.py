@@ -72,6 +72,17 @@ def _loops_of(text: CudaOutline, subscript: Node) -> frozenset[int]:
     return frozenset(lines)
 
 
+def _hides_an_object(node: Node) -> bool:
+    """A macro may index any variable, unless it makes an index or is given one. A call may give a temporary."""
+    if node.type != "call_expression":
+        return False
+    if text_of(node.child_by_field_name("function")).isupper():
+        makes_an_index = any(outer.type == "subscript_argument_list" for outer in syntax.ancestors(node))
+        return not makes_an_index and not any(map(syntax.is_run_time_access, syntax.descendants(node)))
+    whole = next(outer for outer in syntax.ancestors(node) if outer.type != "field_expression")
+    return whole.type == "subscript_expression"
+
+
 def _is_address(name: Node, declaration: Declaration) -> bool:
     """Say whether a name stands for where its variable is: `&x`, or an array with no subscript."""
     if text_of(name.parent).startswith("&"):
@@ -90,6 +101,10 @@ class CudaVariableFinder(VariableFinder):
         if (position, use) not in self._found:
             self._found[position, use] = list(self._search(position, use))
         return self._found[position, use]
+
+    def may_hide_one(self, position: Position) -> bool:
+        text = self._outline(position)
+        return text is not None and any(map(_hides_an_object, text.tree.in_statement(position[0][1])))
 
     def _outline(self, position: Position) -> CudaOutline | None:
         """A library's text is not read: what it is given shows on the user's line."""
