@@ -307,3 +307,19 @@ def test_an_array_that_is_split_into_its_elements_is_one_finding(built):
     )
     findings = diagnose.diagnose(built_here(source, "k.cubin") if built else source).findings
     assert sorted((finding.variable, finding.bytes) for finding in findings) == [("a", 24), ("b", 24)]
+
+
+@pytest.mark.parametrize("built", [False, True])
+def test_a_table_of_pointers_does_not_take_the_size_of_what_it_points_to(built):
+    Path("shapes.h").write_text("struct Big { float v[16]; };\ntypedef Big* BigPointer;\ntypedef float* Pointer;")
+    source = kernel(
+        "Big own = *(Big*)in;\nmark(&own, n);\n*(Big*)out = own;",
+        """#include "shapes.h"
+        __device__ void mark(BigPointer big, int n) {
+          Pointer ends[3] = {&big->v[0], &big->v[7], &big->v[15]};
+          *ends[n] = 1;
+        }""",
+    )
+    (finding,) = diagnose.diagnose(built_here(source, "k.cubin") if built else source).findings
+    said = finding.variable, finding.evidence.declared_bytes
+    assert said == ((None, None) if built else ("ends", 24))

@@ -1,6 +1,7 @@
 """Source-level objects that have to live in memory, and why."""
 
 import functools
+from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
@@ -41,8 +42,14 @@ def verdict(stack: StackUse, source: SourceMap, item: FrameObject, variables: Se
     if stores := [escape.at for escape in item.escapes if escape.at not in stack.code.flow.calls]:
         return about(ADDRESS_STORED, blamed=stores[0])
     reason = PARAMETER_COPY if filling.of(stack, item, variables) == "parameter" else PINNED_OBJECT
-    blamed = stack.hottest(item.accesses)[0].at if item.accesses else item.escapes[0].at
+    blamed = _on_commonest_line(stack, item) if item.accesses else item.escapes[0].at
     return about(reason, blamed=blamed, blames_declaration=any(variable.type.is_volatile for variable in variables))
+
+
+def _on_commonest_line(stack: StackUse, item: FrameObject) -> int:
+    hottest = [access.at for access in stack.hottest(item.accesses)]
+    counts = Counter(map(stack.code.position, hottest))
+    return max(hottest, key=lambda at: counts[stack.code.position(at)])
 
 
 def _indexed(stack: StackUse, source: SourceMap, item: FrameObject, variables: Sequence[Variable]) -> Verdict:

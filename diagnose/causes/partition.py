@@ -45,8 +45,7 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
 
 def _is_credible(stack: StackUse, item: FrameObject, variable: Variable) -> bool:
     """With no size to go by, a parameter is the object only if that is filled from one."""
-    is_unchecked = variable.is_parameter and variable.type.size is None
-    return not is_unchecked or filling.of(stack, item, [variable]) == "parameter"
+    return not variable.is_unsized_parameter or filling.of(stack, item, [variable]) == "parameter"
 
 
 def _arguments_copied_from(code: AnalysedCode, item: FrameObject, below: list[FrameObject]) -> FrameObject | None:

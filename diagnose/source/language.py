@@ -35,6 +35,11 @@ class Variable(NamedTuple):
     used_on: frozenset[Position] = frozenset()  # as debug info has it
     members: Mapping[Position, str] = {}  # that its lines index
 
+    @property
+    def is_unsized_parameter(self) -> bool:
+        """Such a one is most often a pointer under another name, or a struct of pointers and bounds."""
+        return self.is_parameter and self.type.size is None
+
     def is_used_on(self, position: Position) -> bool:
         return comparable(position) in self.used_on
 

@@ -28,7 +28,7 @@ def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> d
     chosen = naming.chosen(candidates, functools.partial(text_names.unrolled_away, code, source.finder))
     taken = {variable.declaration for variable in chosen.values()}
     names: dict[FrameObject, dict[Location, Variable]] = defaultdict(dict)
-    partly_named = {sighting.item for sighting in seen if sighting not in chosen}
+    partly_named = {one.item for one in seen if one not in chosen or chosen[one].is_unsized_parameter}
     for sighting in sorted(chosen, key=lambda one: (not one.offsets, -len(one.span), one.span.start)):
         is_lesser_part = sighting.item in partly_named and 2 * len(sighting.span) < sighting.item.size
         if is_lesser_part and chosen[sighting].type.size is None:

@@ -1,6 +1,7 @@
 """What the code shows of an object, in the terms that a variable is found by: lines, uses and size."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -50,7 +51,9 @@ def of(code: AnalysedCode, source: SourceMap, item: FrameObject) -> Iterator[Sig
             elif len(sighting.others) < _MOST_LINES:
                 sighting.others.append(code.position(access.at))
         pins.pop((), None)
-        sighting.pins = dict(itertools.islice(pins.items(), _MOST_LINES)) or dict.fromkeys(sighting.others, "any")
+        if not pins:
+            pins = dict.fromkeys(_likeliest_lines(code, item, span), "any")
+        sighting.pins = dict(itertools.islice(pins.items(), _MOST_LINES))
         yield sighting
 
 
@@ -62,13 +65,25 @@ def _escapes(code: AnalysedCode, item: FrameObject, span: range) -> Iterator[tup
         yield at, "passed"
 
 
-def _one_a_line(code: AnalysedCode, item: FrameObject, span: range) -> list[StackAccess]:
-    found: dict[object, StackAccess] = {}
+def _accesses(code: AnalysedCode, item: FrameObject, span: range) -> Iterator[tuple[Position, StackAccess]]:
     for access in item.accesses:
         position = code.position(access.at)
         if position and item.owner.holds(access.at) and (len(item.spans) == 1 or _may_reach(access.pointer, span)):
-            found.setdefault((position, access.is_indexed, access.is_chosen), access)
+            yield position, access
+
+
+def _one_a_line(code: AnalysedCode, item: FrameObject, span: range) -> list[StackAccess]:
+    found: dict[object, StackAccess] = {}
+    for position, access in _accesses(code, item, span):
+        found.setdefault((position, access.is_indexed, access.is_chosen), access)
     return list(found.values())
+
+
+def _likeliest_lines(code: AnalysedCode, item: FrameObject, span: range) -> list[Position]:
+    """An access that was moved has another statement's line, but it is rare for most of them to have the same."""
+    counts = Counter(position for position, _ in _accesses(code, item, span))
+    most = max(counts.values(), default=0)
+    return [position for position, count in counts.items() if count == most]
 
 
 def _may_reach(pointer: Pointer | None, span: range) -> bool:

@@ -37,15 +37,11 @@ def candidates(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -
         if not is_sized and (declaration in in_registers or all(map(finder.may_hide_one, pins))):
             continue
         votes = len(pins) + touches[declaration]
-        score = variable.type.is_volatile, not variable.is_plain_value, is_sized, not _is_mere_argument(variable), votes
+        is_storage = not variable.is_unsized_parameter
+        score = variable.type.is_volatile, not variable.is_plain_value, is_sized, is_storage, votes
         result.append(Candidate(variable, score, (declaration.line, declaration.column or 0), pins))
     unexplained = [position for position, use in sighting.pins.items() if use == "indexed" and not named.get(position)]
     return [*result, *_smaller_arrays(code, finder, sighting, unexplained)] if result else []
-
-
-def _is_mere_argument(variable: Variable) -> bool:
-    """A parameter of unknown size is most often a struct of pointers and bounds."""
-    return variable.is_parameter and variable.type.size is None
 
 
 def _smaller_arrays(
@@ -71,6 +67,8 @@ def _mentioned(finder: VariableFinder, position: Position, use: Use, sighting: S
 def _can_be(variable: Variable, use: Use, sighting: Sighting) -> bool:
     if variable.type.size is not None and not sighting.fits(variable.type.size):
         return False
+    if variable.type.size is None and use == "chosen" and variable.use == variable.declaration:
+        return False  # it is what takes the address
     # A number lives in memory only for a reason that the source shows, or as an argument that is a reference.
     return not variable.is_plain_value or (use == "passed" and variable.type.size is not None)
 
