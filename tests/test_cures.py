@@ -181,3 +181,16 @@ def test_sarif_and_markdown_show_the_edit():
     assert change["replacements"] == [{"deletedRegion": region, "insertedContent": {"text": "#pragma unroll"}}]
     markdown = why_local("k.cu", "--verify", "--format", "markdown").stdout
     assert "    `k.cu:5`\n    ```suggestion\n    #pragma unroll\n    ```" in markdown
+
+
+def test_the_helpers_of_a_patch_keep_clear_of_the_users_macros():
+    macros = "".join(f"#define {name} 12\n" for name in ("N", "T", "V", "Size", "value"))
+    loop = "  for (int p = 0; p < n; ++p) { a[int(in[p + threadIdx.x])] += 1; out[p] = a[int(in[p])]; }"
+    assert "put_element(a, " in patched(kernel(filled("N") + loop, macros)).text
+
+
+def test_a_trial_that_does_not_build_names_no_temporary_folder():
+    table = ", ".join(str(i * i % 61) for i in range(40))
+    body = f"  int a[40] = {{{table}}};\n  int* p = a;\n  *out = p[int(in[threadIdx.x])];"
+    result = patched(kernel(body))
+    assert f"failed: {Path('k.cu').resolve()}(" in result.fix("static").result

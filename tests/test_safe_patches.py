@@ -216,6 +216,7 @@ def test_more_registers_must_not_break_a_launch(launch, elsewhere, is_safe):
         ("int size = 64; std::cin >> size;", None),
         ("int size = 64; int& same = size; same = 512;", None),
         ("int size = global;", None),
+        ("for (const int size : {32, 8})", None),
     ],
 )
 def test_a_block_size_that_may_change_is_not_known(setup, sizes):

@@ -94,10 +94,14 @@ class Builder(contextlib.ExitStack):
 
         def make() -> Compiled:
             changed = build._replace(flags=(*build.flags, *flags))
-            if ordered:
-                folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="why-local-")))
-                changed = mirror.mirrored(changed, self.program(build).routes, patches.applied(ordered), folder)
-            compiled = Compiled(compilers.compile_source(changed, self.deadline.left()))
+            if not ordered:
+                return Compiled(compilers.compile_source(changed, self.deadline.left()))
+            folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="why-local-")))
+            changed = mirror.mirrored(changed, self.program(build).routes, patches.applied(ordered), folder)
+            try:
+                compiled = Compiled(compilers.compile_source(changed, self.deadline.left()))
+            except ToolError as error:  # the mirror is gone by the time that this is read
+                raise ToolError(str(error).replace(str(folder), "")) from error
             _check_copies_were_read(compiled, ordered)
             return compiled
 

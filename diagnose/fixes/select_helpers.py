@@ -14,10 +14,11 @@ from diagnose.source.cuda.structure.spans import Edit, Span
 _TEXTS = {
     "pick": """\
 // Reads array[index] by constant indices alone, so that the array can stay in registers.
-template <int N, class T> {space} const T {name}(const T{array}, int index) {{
-\tT value = array[0];
-\tfor (int k = 1; k < N; ++k) {{
-\t\tconst T element = array[k];
+template <int Size, class Item>
+{space} const Item {name}(const Item{array}, int index) {{
+\tItem value = array[0];
+\tfor (int k = 1; k < Size; ++k) {{
+\t\tconst Item element = array[k];
 \t\tif (k == index) value = element;
 \t}}
 \treturn value;
@@ -26,9 +27,10 @@ template <int N, class T> {space} const T {name}(const T{array}, int index) {{
 """,
     "put": """\
 // Writes array[index] by constant indices alone, so that the array can stay in registers.
-template <int N, class T, class V> {space} void {name}(T{array}, int index, const V& value) {{
-\tfor (int k = 0; k < N; ++k) {{
-\t\tT element = array[k];
+template <int Size, class Item, class Given>
+{space} void {name}(Item{array}, int index, const Given& value) {{
+\tfor (int k = 0; k < Size; ++k) {{
+\t\tItem element = array[k];
 \t\tif (k == index) element = value;
 \t\tarray[k] = element;
 \t}}
@@ -36,6 +38,7 @@ template <int N, class T, class V> {space} void {name}(T{array}, int index, cons
 
 """,
 }
+_OWN_NAME = re.compile(r"\b(?:Size|Item|Given|array|index|value|element|k)\b")
 
 
 class Helper(NamedTuple):
@@ -54,8 +57,9 @@ def helper(program: Program, user: Span, kind: Literal["pick", "put"], array: Ar
         name = f"{name}_in_{re.sub(r'[^A-Za-z0-9]+', '_', user.path.stem)}"
     name = variables.unused_name(program, name)
     text = _TEXTS[kind].format(
-        space=_space(program, head), name=name, array="* array" if array.is_pointer else " (&array)[N]"
+        space=_space(program, head), name=name, array="* array" if array.is_pointer else " (&array)[Size]"
     )
+    text = _OWN_NAME.sub(lambda own: variables.unused_name(program, own[0], place), text)  # it may be a macro
     definition = place.prefixed(text.replace("\t", editing.indent_step(program, user)))._replace(stands_alone=True)
     length = f"({array.length})" if ">" in array.length else array.length
     return Helper(f"{name}<{length}>" if array.is_pointer else name, definition)

@@ -59,6 +59,8 @@ def _threads(program: Program, file: ParsedFile, node: Node) -> int | None:
     uses = variables.uses(program, variable)
     if variable.value is None or uses is None:
         return None
+    if child(file.node(variable.value).parent, "right"):  # the range of a `for`, not one value
+        return None
     if not variable.is_const and any(_may_change(file, use) for use in uses):
         return None
     return _threads(program, file, file.node(variable.value))
