@@ -236,7 +236,8 @@ def test_pointers_that_are_set_from_each_other_lead_to_their_array():
 SHAPES = """#define BIG 300
 #define FEW 4
 #define OWN(i) own[i]
-struct Big { float v[BIG]; };
+struct Big { float v[BIG]; __device__ float& operator()(int i) { return v[i]; } };
+__device__ inline float& element(Big& big, int i) { return big.v[i]; }
 __device__ inline Big made(const float* in) { Big big; for (int i = 0; i < BIG; ++i) big.v[i] = in[i]; return big; }
 """
 
@@ -259,6 +260,9 @@ BY_MACRO = "float own[BIG];\nfor (int i = 0; i < BIG; ++i) own[i] = in[i];"
     [
         ("Big own = made(in);", "few[i] * own.v[n + i]", "own"),
         ("Big own = made(in);", "own.v[(int)few[i]]", "own"),
+        ("Big own = made(in);", "few[i] * own(n + i)", None),
+        ("Big own = made(in);", "few[FEW - 1] * element(own, n + i)", None),
+        ("Big own = made(in);\nint last = FEW - 1;", "few[last - i] * element(own, n + i)", None),
         (BY_MACRO, "few[i] * OWN(n + i)", None),
         (f"{BY_MACRO}\nconst int last = 3;", "few[last] * OWN(n + i)", None),
         ("const int last = 3;", "few[last] * made(in).v[n + i]", None),

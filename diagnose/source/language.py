@@ -31,7 +31,7 @@ class Variable(NamedTuple):
     type: DataType
     is_parameter: bool = False
     is_plain_value: bool = False  # a number, whose address is not taken there
-    counted_by: frozenset[int] = frozenset()  # the lines of the loops whose counters are all of its index there
+    counted_by: frozenset[int] | None = None  # the lines of the loops whose counters alone vary its index there
     used_on: frozenset[Position] = frozenset()  # as debug info has it
     members: Mapping[Position, str] = {}  # that its lines index
 

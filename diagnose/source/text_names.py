@@ -16,14 +16,7 @@ def candidates(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -
 
     One with no size to check must have a reason to be in memory, on lines that can hide no other.
     """
-    named: dict[Position, dict[Location, Variable]] = {}
-    for position, use in sighting.pins.items():
-        named[position] = _mentioned(finder, position, use, sighting)
-        if not named[position] and use == "indexed":  # an index can hide in a macro or an operator
-            mentioned = _mentioned(finder, position, "chosen", sighting)
-            named[position] = {at: one for at, one in mentioned.items() if one.type.is_array or one.type.size}
-    if not any(named.values()):
-        named = {position: _mentioned(finder, position, "indexed", sighting) for position in sighting.first_uses}
+    named = _named_by_line(finder, sighting)
     found = {declaration: variable for some in named.values() for declaration, variable in some.items()}
     touches = Counter[Location]()
     for position in sighting.others if len(found) > 1 else ():
@@ -34,7 +27,8 @@ def candidates(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -
     for declaration, variable in found.items():
         pins = frozenset(position for position, some in named.items() if declaration in some)
         is_sized = variable.type.size is not None
-        if not is_sized and (declaration in in_registers or all(map(finder.may_hide_one, pins))):
+        may_be_another = all(sighting.pins.get(pin) != "passed" and finder.may_hide_one(pin) for pin in pins)
+        if not is_sized and (declaration in in_registers or may_be_another):
             continue
         votes = len(pins) + touches[declaration]
         is_storage = not variable.is_unsized_parameter
@@ -42,6 +36,22 @@ def candidates(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -
         result.append(Candidate(variable, score, (declaration.line, declaration.column or 0), pins))
     unexplained = [position for position, use in sighting.pins.items() if use == "indexed" and not named.get(position)]
     return [*result, *_smaller_arrays(code, finder, sighting, unexplained)] if result else []
+
+
+def _named_by_line(finder: VariableFinder, sighting: Sighting) -> dict[Position, dict[Location, Variable]]:
+    named: dict[Position, dict[Location, Variable]] = {}
+    for position, use in sighting.pins.items():
+        named[position] = _mentioned(finder, position, use, sighting)
+        if not named[position] and use == "indexed":  # an index can hide in a macro or an operator
+            mentioned = _mentioned(finder, position, "chosen", sighting)
+            named[position] = {at: one for at, one in mentioned.items() if one.type.is_array or one.type.size}
+    if not any(named.values()):
+        named = {position: _mentioned(finder, position, "indexed", sighting) for position in sighting.first_uses}
+    if not any(named.values()) and not sighting.item.needs_an_address:
+        for position in sighting.others:
+            mentioned = _mentioned(finder, position, "any", sighting)
+            named[position] = {at: one for at, one in mentioned.items() if one.type.size}
+    return named
 
 
 def _smaller_arrays(
@@ -83,14 +93,14 @@ def leaves_doubt(sighting: Sighting, found: Sequence[Candidate]) -> bool:
 
 
 def unrolled_away(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -> set[Location]:
-    """Return the declarations that its lines index only by the counters of loops that are gone from the code."""
+    """Return the declarations that its lines index only by constants, or the counters of loops that are gone."""
     latches = (latch for block in code.flow.blocks if block.loop for latch in block.loop.latches)
     rolled = {position[0][1] for latch in latches if (position := code.position(latch.end - 1))}
     indexing = [position for position, use in sighting.pins.items() if use == "indexed"]
     if len(indexing) < len(sighting.pins):  # it has another reason to be in memory
         return set()
     uses = [use for position in indexing for use in _indexed_on(finder, position)]
-    varying = {use.declaration for use in uses if not use.counted_by or use.counted_by & rolled}
+    varying = {use.declaration for use in uses if use.counted_by is None or use.counted_by & rolled}
     return {use.declaration for use in uses} - varying
 
 

@@ -110,7 +110,7 @@ def is_run_time_access(node: Node) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def assignments_in(function: Node) -> list[Node]:
-    return [node for node in descendants(function) if node.type == "assignment_expression"]
+    return [node for node in descendants(function) if node.type in ("assignment_expression", "update_expression")]
 
 
 def declarations_in(statement: Node) -> Iterator[Declaration]:

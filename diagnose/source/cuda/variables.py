@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from diagnose.binary.line_table import Position
 from diagnose.model.evidence import Location
-from diagnose.source.cuda import outline, syntax
+from diagnose.source.cuda import indexing, outline, syntax
 from diagnose.source.cuda.outline import CudaOutline
 from diagnose.source.cuda.syntax import Declaration, text_of
 from diagnose.source.language import Use, Variable, VariableFinder
@@ -57,32 +57,6 @@ def _is_in_passed_lambda(text: CudaOutline, name: Node, line: int) -> bool:
     return owner is not None and owner.type == "lambda_expression" and owner.start_point[0] >= line - 1
 
 
-def _loops_of(text: CudaOutline, subscript: Node) -> frozenset[int]:
-    """Return the lines of the `for` loops whose counters make up an index, if nothing else does."""
-    indices = [node.child_by_field_name("indices") for node in syntax.descendants(subscript)]
-    names = [name for index in indices if index for name in syntax.descendants(index) if name.type == "identifier"]
-    lines = set()
-    for name in names:
-        declaration = text.tree.declaration_of(name)
-        loop = declaration.statement.parent if declaration else None
-        if loop and loop.type == "for_statement":
-            lines.add(loop.start_point[0] + 1)
-        elif not text_of(name).isupper():  # as a constant is
-            return frozenset()
-    return frozenset(lines)
-
-
-def _hides_an_object(node: Node) -> bool:
-    """A macro may index any variable, unless it makes an index or is given one. A call may give a temporary."""
-    if node.type != "call_expression":
-        return False
-    if text_of(node.child_by_field_name("function")).isupper():
-        makes_an_index = any(outer.type == "subscript_argument_list" for outer in syntax.ancestors(node))
-        return not makes_an_index and not any(map(syntax.is_run_time_access, syntax.descendants(node)))
-    whole = next(outer for outer in syntax.ancestors(node) if outer.type != "field_expression")
-    return whole.type == "subscript_expression"
-
-
 def _is_address(name: Node, declaration: Declaration) -> bool:
     """Say whether a name stands for where its variable is: `&x`, or an array with no subscript."""
     if text_of(name.parent).startswith("&"):
@@ -104,7 +78,9 @@ class CudaVariableFinder(VariableFinder):
 
     def may_hide_one(self, position: Position) -> bool:
         text = self._outline(position)
-        return text is not None and any(map(_hides_an_object, text.tree.in_statement(position[0][1])))
+        return text is not None and any(
+            indexing.hides_an_object(text.tree, node) for node in text.tree.in_statement(position[0][1])
+        )
 
     def _outline(self, position: Position) -> CudaOutline | None:
         """A library's text is not read: what it is given shows on the user's line."""
@@ -128,7 +104,8 @@ class CudaVariableFinder(VariableFinder):
                     if use != "indexed" and _is_in_passed_lambda(text, name, position[0][1]):
                         continue
                     for variable in self._resolve(position, name):
-                        yield variable._replace(use=self._location(position, node), counted_by=_loops_of(text, node))
+                        loops = indexing.counting_loops(text.tree, node)
+                        yield variable._replace(use=self._location(position, node), counted_by=loops)
 
     def _resolve(self, position: Position, name: Node) -> list[Variable]:
         """Return what a name can stand for. Pointers that are set from each other lead back to it, and add nothing."""
