@@ -9,6 +9,7 @@ from typing import NamedTuple
 from diagnose.toolchain.build import Build
 
 _LINE_MARKER = re.compile(rb'\n#(?:line)? \d+ "(.*)"')
+_NO_FILES = (b"<built-in>", b"<command-line>")
 _ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
 
 
@@ -19,8 +20,9 @@ class Preprocessed(NamedTuple):
 
 def summary(build: Build, text: bytes, scratch: Path) -> Preprocessed:
     """`scratch` is the compiler's own folder, which has a new name each time."""
-    paths = [marked_path(build, name) for name in dict.fromkeys(_LINE_MARKER.findall(b"\n" + text))]
-    files = [path for path in paths if not path.is_relative_to(scratch) and path.is_file()]  # not `<built-in>`
+    names = dict.fromkeys(_LINE_MARKER.findall(b"\n" + text))
+    paths = [marked_path(build, name) for name in names if name not in _NO_FILES]
+    files = [path for path in paths if not path.is_relative_to(scratch) and path.is_file()]
     lasting = build.mirror.hidden_in(text.replace(os.fsencode(scratch), b""))
     return Preprocessed(hashlib.sha256(lasting).digest(), files)
 
