@@ -261,6 +261,7 @@ BY_MACRO = "float own[BIG];\nfor (int i = 0; i < BIG; ++i) own[i] = in[i];"
         ("Big own = made(in);", "few[i] * own.v[n + i]", "own"),
         ("Big own = made(in);", "own.v[(int)few[i]]", "own"),
         ("Big own = made(in);", "few[i] * own(n + i)", None),
+        ("Big own = made(in);", "few[0] * element(own, n + i)", None),
         ("Big own = made(in);", "few[FEW - 1] * element(own, n + i)", None),
         ("Big own = made(in);\nint last = FEW - 1;", "few[last - i] * element(own, n + i)", None),
         (BY_MACRO, "few[i] * OWN(n + i)", None),

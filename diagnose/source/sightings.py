@@ -44,7 +44,7 @@ def of(code: AnalysedCode, source: SourceMap, item: FrameObject) -> Iterator[Sig
             if access.is_chosen:
                 pins[code.position(access.at)] = "chosen"
             elif access.is_indexed:
-                position = object_lines.of_access(code, source, access)
+                position = _with_callers(code, item, object_lines.of_access(code, source, access))
                 pins.setdefault(position, "indexed")
                 sighting.offsets[position] = access.offset - span.start
                 sighting.first_uses += filter(None, [object_lines.of_first_use(code, access)])
@@ -55,6 +55,15 @@ def of(code: AnalysedCode, source: SourceMap, item: FrameObject) -> Iterator[Sig
             pins = dict.fromkeys(_likeliest_lines(code, item, span), "any")
         sighting.pins = dict(itertools.islice(pins.items(), _MOST_LINES))
         yield sighting
+
+
+def _with_callers(code: AnalysedCode, item: FrameObject, position: Position) -> Position:
+    """ptxas can lose the inline chain of a loop that it unrolls. Another access on that line may still have it."""
+    if len(position) != 1:
+        return position
+    chains = {code.position(access.at) for access in item.accesses}
+    longer = [chain for chain in chains if len(chain) > 1 and chain[0] == position[0]]
+    return longer[0] if len(longer) == 1 else position
 
 
 def _escapes(code: AnalysedCode, item: FrameObject, span: range) -> Iterator[tuple[int, Use]]:

@@ -44,6 +44,8 @@ def _named_by_line(finder: VariableFinder, sighting: Sighting) -> dict[Position,
         named[position] = _mentioned(finder, position, use, sighting)
         if not named[position] and use == "indexed":  # an index can hide in a macro or an operator
             mentioned = _mentioned(finder, position, "chosen", sighting)
+            if not all(one.type.is_array or one.is_parameter for one in mentioned.values()):  # a struct may be it
+                mentioned = {at: one for at, one in mentioned.items() if one.type.size}
             named[position] = {at: one for at, one in mentioned.items() if one.type.is_array or one.type.size}
     if not any(named.values()):
         named = {position: _mentioned(finder, position, "indexed", sighting) for position in sighting.first_uses}
