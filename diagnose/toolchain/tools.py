@@ -74,6 +74,16 @@ def release(program: str) -> str:
         return ""
 
 
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back the signals that end us, or a tool that has started and is not on record yet would outlive us."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class Process:
     """A tool that starts at once, so that its caller can do other work before `finish`."""
 
@@ -88,7 +98,7 @@ class Process:
     ) -> None:
         self.name = name or Path(command[0]).name
         try:
-            with output.open("wb") if output else contextlib.nullcontext(subprocess.PIPE) as stdout:
+            with _uninterrupted(), output.open("wb") if output else contextlib.nullcontext(subprocess.PIPE) as stdout:
                 # A group of its own lets `stop` reach the programs that nvcc starts.
                 self._child = subprocess.Popen(
                     command,
@@ -101,10 +111,10 @@ class Process:
                     errors="replace",
                     process_group=0,
                 )
+                _running.add(self)
         except OSError as error:
             witness.doubt()
             raise ToolError(f"cannot start {command[0]}: {error.strerror}") from error
-        _running.add(self)
         if _stopping.is_set():
             self.stop()
 
