@@ -57,7 +57,7 @@ def test_we_extract_what_cuobjdump_does(flags):
 
 @needs_gcc
 def test_an_executable_is_read_and_never_run():
-    Path("main.cu").write_text(f'#include "{SOURCE}"\n#include <cstdlib>\nint main() {{ return system("touch ran"); }}')
+    Path("main.cu").write_text(f'{SOURCE.read_text()}#include <cstdlib>\nint main() {{ return system("touch ran"); }}')
     nvcc("-arch=sm_90", "main.cu", "-o", "program")
     assert causes(diagnose.diagnose("program")) == expected()
     assert not Path("ran").exists()
