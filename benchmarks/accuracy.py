@@ -57,7 +57,8 @@ def count_roles(path: str, options: Options, most: int | None) -> Counter[str]:
     for held, cubin in sampled(path, options, most):
         counts["Cubins"] += 1
         for code in views.analysed(held, _with_accesses(cubin)):
-            marks, section = roles.marked_spills(code), code.section
+            marks = roles.marked_spills(code)
+            section = code.section
             section.operations = [
                 operation._replace(annotation="") if operation.annotation == SPILL_MARK else operation
                 for operation in section.operations

@@ -76,7 +76,9 @@ class Gpu:
         def launch(blocks: int) -> None:
             checked(driver.cuLaunchKernel(function, blocks, 1, 1, block, 1, 1, 0, 0, ctypes.addressof(pointers), 0))
 
-        start, stop, times = checked(driver.cuEventCreate(0)), checked(driver.cuEventCreate(0)), []
+        start = checked(driver.cuEventCreate(0))
+        stop = checked(driver.cuEventCreate(0))
+        times = []
         for _ in range(LAUNCHES):
             self._reset_output()
             checked(driver.cuEventRecord(start, 0))

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from benchmarks.gpu import PASSES, THREADS, USUAL, Argument, Buffer, Field
 
 CASES = Path(__file__).parent.parent / "tests/cases"
-_IN, _OUT, _ZEROS = Buffer.INPUT, Buffer.OUTPUT, Buffer.ZEROS
+_IN = Buffer.INPUT
+_OUT = Buffer.OUTPUT
+_ZEROS = Buffer.ZEROS
 
 
 class Kernel(NamedTuple):

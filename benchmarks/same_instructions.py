@@ -58,7 +58,8 @@ def _unequal_parts(decoded: Section, listed: Section, facts: FunctionFacts) -> I
         yield facts.spill_marks, marks
     # A listing prints a position only when its innermost line changes, even from one function to the next.
     for index in range(1, len(listed.positions)):
-        position, printed = decoded.positions[index], listed.positions[index]
+        position = decoded.positions[index]
+        printed = listed.positions[index]
         is_fresh = printed and printed != listed.positions[index - 1]
         is_line_wrong = position and printed and position[0] != printed[0]
         if is_line_wrong or (is_fresh and position != printed):

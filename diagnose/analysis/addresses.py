@@ -62,14 +62,16 @@ class Addresses:
         if not routine.blocks:
             return
         entry = self._entry_state(routine)
-        self._routine, self._on_entry = routine, entry[STACK_POINTER]
+        self._routine = routine
+        self._on_entry = entry[STACK_POINTER]
         states = {routine.blocks[0]: entry}
         for root in routine.blocks:
             if root.order and root in states:
                 continue
             # AnalysedCode that nothing is seen to reach still runs with the frame open.
             states.setdefault(root, {STACK_POINTER: self._on_entry.moved(-routine.frame_bytes)})
-            queue, queued = [root.order], {root.order}
+            queue = [root.order]
+            queued = {root.order}
             while queue:
                 block = routine.blocks[heapq.heappop(queue)]
                 queued.remove(block.order)
@@ -214,7 +216,8 @@ class Addresses:
 
 def _is_swap(known: _State, arriving: _State, key: int | Place) -> bool:
     """Double buffering exchanges two pointers on each pass, which is a choice and not a step."""
-    mine, others = known[key].places, [other for other in arriving if other != key and other in known]
+    mine = known[key].places
+    others = [other for other in arriving if other != key and other in known]
     return any(arriving[o].places == mine and known[o].places & arriving[key].places for o in others)
 
 
@@ -227,7 +230,8 @@ def _merge(states: dict[Block, _State], block: Block, arriving: _State, is_back_
         return True
     changed = False
     for key in known.keys() | arriving.keys() if known != arriving else ():
-        old, new = known.get(key), arriving.get(key)
+        old = known.get(key)
+        new = arriving.get(key)
         if old == new or (type(key) is int and not live >> key & 1):
             continue
         if key == STACK_POINTER and old and new:

@@ -42,7 +42,9 @@ class Context(NamedTuple):
 
 class AnalysedCode:
     def __init__(self, section: Section, facts: FunctionFacts, context: Context) -> None:
-        self.section, self.facts, self.context = section, facts, context
+        self.section = section
+        self.facts = facts
+        self.context = context
         self.gpu = architectures.lookup(section.arch or architectures.DEFAULT)
         self.flow = Flow(section, is_kernel=facts.is_kernel)
         self.call_graph = CallGraph(self.flow)
@@ -141,7 +143,8 @@ class AnalysedCode:
                 offset = constant_in(self.flow, load, source.register) if source.mask else 0
                 table = self.context.address_table
                 return calling.UNNAMED if offset is None else table.get(offset + source.value, calling.UNNAMED)
-            index, wanted = load, source.mask & -source.mask
+            index = load
+            wanted = source.mask & -source.mask
         return ""
 
     def definitions(self, index: int, wanted: int) -> dict[int, int]:

@@ -8,7 +8,8 @@ ENTRY = -1  # the value was there when the routine was called
 
 def definitions(flow: Flow, index: int, wanted: int) -> dict[int, int]:
     """Return each instruction whose write to the `wanted` registers can reach `index`, with those registers."""
-    operations, found = flow.operations, dict[int, int]()
+    operations = flow.operations
+    found: dict[int, int] = {}
     first = flow.block_at(index)
     searched: dict[Block, int] = {}
     pending = [(first, index, wanted, operations[index].guard)]

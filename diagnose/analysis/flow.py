@@ -49,7 +49,9 @@ class Block:
     )
 
     def __init__(self, start: int, end: int, routine: "Routine") -> None:
-        self.start, self.end, self.routine = start, end, routine
+        self.start = start
+        self.end = end
+        self.routine = routine
         self.successors: list[Block] = []
         self.predecessors: list[Block] = []
         self.loop: Loop | None = None
@@ -68,7 +70,10 @@ class Routine:
     """The section's own function, or a callee that ptxas placed after it."""
 
     def __init__(self, number: int, symbol: str, start: int, end: int) -> None:
-        self.number, self.symbol, self.start, self.end = number, symbol, start, end
+        self.number = number
+        self.symbol = symbol
+        self.start = start
+        self.end = end
         self.blocks: list[Block] = []  # in reverse postorder
         self.calls: list[Call] = []
         self.callers: list[Call] = []
@@ -166,7 +171,8 @@ class Flow:
         return False
 
     def _make_routines(self, calls: set[int], targets: dict[int, list[int]]) -> None:
-        section, count = self.section, len(self.operations)
+        section = self.section
+        count = len(self.operations)
         symbols = {section.labels[name]: name for name in section.functions if section.labels.get(name, count) < count}
         if not section.functions:
             symbols = dict.fromkeys(self._unlabelled_starts(calls, targets), "")
@@ -222,7 +228,8 @@ class Flow:
                 _link(self.block_at(jumps[earlier - 1]), block)
 
     def _add_call(self, index: int) -> None:
-        operation, caller = self.operations[index], self.routine_at(index)
+        operation = self.operations[index]
+        caller = self.routine_at(index)
         callee, symbol = None, ""
         if len(operation.operands) == 1 and not operation.operands[0].mask:
             (operand,) = operation.operands
@@ -249,7 +256,8 @@ def _order_and_find_loops(routine: Routine) -> None:
         if root in entered:
             continue
         entered[root] = len(entered)
-        stack, finished = [(root, iter(root.successors))], []
+        stack = [(root, iter(root.successors))]
+        finished = []
         while stack:
             block, successors = stack[-1]
             for successor in successors:
@@ -270,7 +278,8 @@ def _order_and_find_loops(routine: Routine) -> None:
     loops = [Loop(header, latches[header]) for header in sorted(latches, key=entered.__getitem__, reverse=True)]
     entries = {loop: list(loop.header.predecessors) for loop in loops}  # a tangled loop is also entered from the side
     for loop in loops:
-        loop.header.loop, pending = loop, list(loop.latches)
+        loop.header.loop = loop
+        pending = list(loop.latches)
         while pending:
             block = pending.pop()
             if not entered[loop.header] < entered[block] <= last_below[loop.header]:

@@ -34,7 +34,8 @@ class Layout:
         self._leave_out_unreachable()
 
     def _lay_out(self, frame: Routine, in_frame: list[StackAccess]) -> None:
-        size, data = self._code.frame_bytes(frame), []
+        size = self._code.frame_bytes(frame)
+        data = []
         self.roles |= roles.assign(self._code, frame, in_frame, self.marks)
         objects_end = size
         for access in in_frame:

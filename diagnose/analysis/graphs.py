@@ -50,7 +50,8 @@ def live_registers(code: AnalysedCode) -> "nx.DiGraph[int]":
     graph: nx.DiGraph[int] = nx.DiGraph(name=code.section.symbol)
     addresses = code.section.addresses
     for index, operation in enumerate(code.operations):
-        live, position = code.liveness.before(index), code.section.positions[index]
+        live = code.liveness.before(index)
+        position = code.section.positions[index]
         graph.add_node(
             addresses[index],
             instruction=operation.compact_text,

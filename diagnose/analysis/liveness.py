@@ -82,7 +82,8 @@ class Liveness:
                 reads = callee.blocks[0].live_in & (calling.ARGUMENTS | calling.RETURN_ADDRESS)
                 writes = self._clobbers[callee] & calling.SCRATCH
             else:
-                reads, writes = callee.blocks[0].live_in, self._clobbers[callee]
+                reads = callee.blocks[0].live_in
+                writes = self._clobbers[callee]
             operation = operations[index]
             operations[index] = operation._replace(reads=operation.reads | reads | STACK, writes=writes & ~STACK)
 
@@ -117,7 +118,8 @@ class Liveness:
         return _sweep(self._flow.operations[index + 1 : block.end], block.live_out)
 
     def _solve(self, routine: Routine, at_return: int) -> None:
-        operations, pending = self._flow.operations, set(routine.blocks)
+        operations = self._flow.operations
+        pending = set(routine.blocks)
         while pending:
             for block in reversed(routine.blocks):
                 if block in pending:

@@ -42,7 +42,8 @@ class Tracer:
         self._inputs: dict[tuple[int, int], dict[int, int]] = {}
 
     def trace(self, index: int, wanted: int, most_steps: int = _MOST_STEPS) -> Trace:
-        trace, edges = Trace(), dict[int, list[int]]()
+        trace = Trace()
+        edges: dict[int, list[int]] = {}
         pending = deque([(index, wanted & ~_NOT_DATA)])
         while pending:
             user, wanted = pending.popleft()
@@ -139,7 +140,8 @@ def _runs_every_pass(block: Block) -> bool:
     loop = block.loop
     if loop is None or block is loop.header:
         return True
-    seen, pending = {block}, list(loop.latches)
+    seen = {block}
+    pending = list(loop.latches)
     while pending:
         if (current := pending.pop()) is loop.header:
             return False
@@ -150,7 +152,8 @@ def _runs_every_pass(block: Block) -> bool:
 
 
 def _cycle_through(start: int, edges: dict[int, list[int]]) -> list[int]:
-    came_from, pending = {start: start}, deque([start])
+    came_from = {start: start}
+    pending = deque([start])
     while pending:
         node = pending.popleft()
         for following in edges.get(node, ()):

@@ -50,7 +50,8 @@ def either(a: Pointer | None, b: Pointer | None, *, choice: bool = True) -> Poin
         return known._replace(chosen=True) if known and known.places and known.generic and choice else known
     if a.steps != b.steps:  # a loop that may not run at all
         return a if a.steps else b
-    places, varies = a.places | b.places, a.varies or b.varies
+    places = a.places | b.places
+    varies = a.varies or b.varies
     chosen = a.chosen or b.chosen or (choice and a.places != b.places)
     if len(places) > MOST_PLACES:
         places, varies = a.places, True
@@ -59,7 +60,10 @@ def either(a: Pointer | None, b: Pointer | None, *, choice: bool = True) -> Poin
 
 def total(terms: tuple[Operand, ...], value_of: Lookup, *, scaled: bool = False) -> Pointer | None:
     """Add up operands. `scaled` stands for a product that the instruction adds to them."""
-    base, constant, varies, generic = None, 0, scaled, False
+    base = None
+    constant = 0
+    varies = scaled
+    generic = False
     for term in terms:
         if term.kind == "number":
             constant += term.value
@@ -68,7 +72,8 @@ def total(terms: tuple[Operand, ...], value_of: Lookup, *, scaled: bool = False)
             if value is None:
                 varies = True
             elif not value.places:
-                generic, varies = True, varies or value.varies
+                generic = True
+                varies = varies or value.varies
             elif term.negated:
                 return None  # the distance between two addresses
             elif base:
@@ -84,7 +89,9 @@ def total(terms: tuple[Operand, ...], value_of: Lookup, *, scaled: bool = False)
 
 def result_of(operation: Operation, value_of: Lookup) -> Pointer | None:
     """Return what the instruction leaves in its first result register, if that may be an address."""
-    name, opcode, sources = operation.name, operation.opcode, operation.sources
+    name = operation.name
+    opcode = operation.opcode
+    sources = operation.sources
     if ".X" in opcode or not sources:  # the upper half of a 64-bit sum
         return None
     if name in ADDITIONS:

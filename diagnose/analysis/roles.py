@@ -65,7 +65,9 @@ def accesses(code: AnalysedCode) -> list[StackAccess]:
     has_frame_pointer = bool(code.addresses.moves_stack)
     for at, pointer in sorted(code.addresses.accesses.items()):
         operation = code.operations[at]
-        frame, offset, direct = -1, 0, False
+        frame = -1
+        offset = 0
+        direct = False
         if pointer and pointer.places and (address := operation.address):
             frame, offset = min(pointer.places)
             from_stack = address.register == STACK_POINTER or (has_frame_pointer and pointer.is_fixed)
@@ -188,7 +190,8 @@ def _unlike_spills(code: AnalysedCode, direct: list[StackAccess], ceiling: int) 
         if access.offset < ceiling:
             by_routine[only or code.flow.routine_at(access.at)].append(access)
     for some in by_routine.values():
-        stored, loaded = _words(t for t in some if t.is_store), _words(t for t in some if not t.is_store)
+        stored = _words(t for t in some if t.is_store)
+        loaded = _words(t for t in some if not t.is_store)
         for access in some:
             is_narrow = access.size < 4 and "S16" not in access.operation.opcode
             is_one_way = (loaded if access.is_store else stored).isdisjoint(_words([access]))
@@ -200,7 +203,8 @@ def _could_spill(code: AnalysedCode) -> bool:
     """ptxas spills only to stay at a register count that occupancy or a cap makes worth it, and fills that count."""
     if code.where("USETMAXREG"):
         return True
-    count, cap = code.registers, code.facts.register_cap or architectures.MAX_REGISTERS
+    count = code.registers
+    cap = code.facts.register_cap or architectures.MAX_REGISTERS
     if count >= cap - 2:
         return True
     at_step = not code.facts.is_kernel or count % architectures.REGISTER_STEP in (0, architectures.REGISTER_STEP - 1)
@@ -218,11 +222,13 @@ def _end_of_last_object(
     last = [access for access in direct if access.is_store and access.offset < floor <= access.end]
     end = max([floor, *(access.end for access in direct if access.offset < floor)])
     while last and (following := stores.get(end)):
-        blocks, sizes = {code.flow.block_at(access.at) for access in last}, {access.size for access in last}
+        blocks = {code.flow.block_at(access.at) for access in last}
+        sizes = {access.size for access in last}
         alike = sizes == {t.size for t in following} or any(code.flow.block_at(t.at) in blocks for t in following)
         # The objects are padded to 8 bytes as a whole, so a hole before further slots marks their end.
         padded = end % 8 == 0 and end + 4 not in stores and end + 8 in (ceiling, *stores) and ceiling < frame_bytes
         if not alike and not (padded and all(access.size == 4 for access in following)):
             break
-        last, end = following, max(access.end for access in following)
+        last = following
+        end = max(access.end for access in following)
     return end

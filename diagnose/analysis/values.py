@@ -83,7 +83,8 @@ def _exit_test(flow: Flow, loop: Loop) -> tuple[int, str] | None:
     latch = loop.latches[0]
     if len(latch.successors) == 1 and len(latch.predecessors) == 1:  # `@P0 BRA out; BRA top`
         latch = latch.predecessors[0]
-    at, branch = latch.end - 1, flow.operations[latch.end - 1]
+    at = latch.end - 1
+    branch = flow.operations[latch.end - 1]
     tested = next((operand for operand in branch.operands if operand.kind in ("P", "UP") and operand.mask), None)
     if len(latch.successors) != 2 or bool(tested) == (branch.guard > 0):
         return None
@@ -117,7 +118,8 @@ def count_of(flow: Flow, loop: Loop) -> Count:
     starts = [at for at in definitions(flow, inside[0], increment.reads & ~PREDICATES) if at != inside[0]]
     if len(starts) != 1 or starts[0] == ENTRY:
         return Count(step=step)
-    start, limit = constant_made_by(flow, starts[0]), _value(flow, compare, operands[1])
+    start = constant_made_by(flow, starts[0])
+    limit = _value(flow, compare, operands[1])
     if start is None or limit is None:
         return Count(step=step, is_remainder=abs(step) == 1 and _is_low_bits(flow, starts[0]))
     first = start + (step if len(seen) == 1 else 0)  # as the first comparison sees it

@@ -74,7 +74,9 @@ class _Call:
     """One call of a function. Branches are not followed: a register may hold whatever any statement gives it."""
 
     def __init__(self, walk: _Walk, function: DebugFunction, caller: Position, spaces: dict[str, _Memory]) -> None:
-        self._walk, self._function, self._caller = walk, function, caller
+        self._walk = walk
+        self._function = function
+        self._caller = caller
         self._spaces = spaces  # of its parameters and its result, and of those of the call that it is making
         self._registers: dict[str, _Value] = {}
         self._starts = _object_starts(function)
@@ -227,7 +229,8 @@ def _either(known: _Value, new: _Value) -> _Value:
     """Two offsets in one object count as an index from the first: a pointer walks it."""
     merged = new | known
     for memory in known.keys() & new.keys():
-        first, second = known[memory], new[memory]
+        first = known[memory]
+        second = new[memory]
         if first.indexed_at is None and first != second:
             merged[memory] = _Target(first.offset, min(first.offset, second.offset))
     return merged

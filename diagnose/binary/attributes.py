@@ -24,7 +24,8 @@ _SIZED = 4
 
 def records(info: memoryview, wanted: frozenset[int]) -> Iterator[tuple[int, tuple[int, ...]]]:
     """Yield each wanted attribute with its 32-bit words, or with the one value that its header holds."""
-    at, end = 0, len(info)
+    at = 0
+    end = len(info)
     while at < end:
         if at + _RECORD.size > end:
             raise InputError("corrupt: an .nv.info record is cut short")

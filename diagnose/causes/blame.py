@@ -101,7 +101,8 @@ def _ranges(stack: StackUse, verdict: Verdict) -> list[FrameRange]:
     if verdict.whole_frames:
         return [FrameRange(code.name_of(frame), 0, code.frame_bytes(frame)) for frame in verdict.whole_frames]
     if verdict.item:
-        frame, spans = code.name_of(verdict.item.frame), verdict.item.spans
+        frame = code.name_of(verdict.item.frame)
+        spans = verdict.item.spans
         if verdict.item.is_stated and len(verdict.variables) == len(spans) == 1:  # the rest is padding
             spans = [spans[0][: verdict.variables[0].type.size]]
         return [FrameRange(frame, *pair) for pair in objects.joined([(span.start, span.stop) for span in spans])]

@@ -17,7 +17,9 @@ else:
     console = LazyModule("rich.console")
     progress = LazyModule("rich.progress")
 
-OK, GATE_TRIPPED, TROUBLE = 0, 1, 2
+OK = 0
+GATE_TRIPPED = 1
+TROUBLE = 2
 _PROGRESS_AFTER, _PROGRESS_EVERY = 0.7, 0.1  # seconds
 _MOST_PROBLEMS = 5  # told one by one
 

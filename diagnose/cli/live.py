@@ -62,7 +62,8 @@ def run(words: list[str]) -> int:
         return console.say_problems(report.problems)
     module, function = _one_function(report, options.kernels)
     (view,) = views.of(result, [(module, function)])
-    indices, addresses = range(pressure.last_instruction(view.code)), view.code.section.addresses
+    indices = range(pressure.last_instruction(view.code))
+    addresses = view.code.section.addresses
     if arguments.range:
         indices = indices[
             bisect.bisect_left(addresses, arguments.range[0]) : bisect.bisect_right(addresses, arguments.range[1])

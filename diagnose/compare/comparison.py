@@ -33,7 +33,8 @@ def by_family(report: Report) -> dict[str, ByArch]:
 
 
 def compare(old: Report, new: Report) -> list[Change]:
-    before, after = by_family(old), by_family(new)
+    before = by_family(old)
+    after = by_family(new)
     return [change for name in {**after, **before} for change in _of_family(before[name], after[name])]
 
 

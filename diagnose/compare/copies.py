@@ -114,7 +114,8 @@ def _by_likeness(olds: list[Copy], news: list[Copy], everything_new: list[Copy])
 
 
 def _originals_and_copies(news: list[Copy], answered: set[Hashable]) -> tuple[list[Copy], list[Copy]]:
-    originals, copies = list[Copy](), list[Copy]()
+    originals: list[Copy] = []
+    copies: list[Copy] = []
     seen = set(answered)
     for new in news:
         if new.identity in seen:

@@ -35,7 +35,8 @@ def _aligned(code: AnalysedCode, launch: Launch) -> dict[int, Sample] | str:
     """Return the launch's samples by offset in this function, or how the two differ."""
     own = dict(zip(code.section.addresses, code.operations, strict=True))
     wanted = sum(operation.name != "NOP" for operation in code.operations)
-    difference, first = "", _shape(code.operations[0].text)
+    difference = ""
+    first = _shape(code.operations[0].text)
     lowest = min(launch.by_address)
     bases = [at for at, sample in launch.by_address.items() if at % _ALIGNMENT == 0 and _shape(sample.sass) == first]
     for base in dict.fromkeys([lowest - lowest % _ALIGNMENT, *bases]):

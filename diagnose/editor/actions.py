@@ -56,8 +56,10 @@ def _allow_comment(view: View, found: Found, reason: str, line: int) -> types.Wo
     if found.mark.location.file.endswith(".py"):
         end, added = len(text), f"  # {comment}"
     elif text.endswith("\\"):  # in a macro, `//` would swallow the next line
-        end, added = len(text) - 1, f"/* {comment} */ "
+        end = len(text) - 1
+        added = f"/* {comment} */ "
     else:
-        end, added = len(text), f"  // {comment}"
+        end = len(text)
+        added = f"  // {comment}"
     position = buffer.position(line, end)
     return types.WorkspaceEdit(changes={buffer.uri: [types.TextEdit(types.Range(position, position), added)]})

@@ -98,7 +98,8 @@ class _Joint:
         if attempt.overlap(whole.edits):
             return "it changes the same code as another fix"
         paths = {edit.path for edit in whole.edits}
-        olds, news = [], []
+        olds = []
+        news = []
         try:
             for build in self._builds:
                 program = self._builder.program(build)

@@ -47,7 +47,8 @@ def cures(finding: Finding, before: Function, after: Function) -> bool:
 
 
 def outcome(function: Function, facts: FunctionFacts, arch: str) -> Outcome:
-    registers, threads = facts.registers or 0, facts.max_threads
+    registers = facts.registers or 0
+    threads = facts.max_threads
     return Outcome(
         registers=registers,
         frame_bytes=sum(frame.end for frame in function.frames),

@@ -68,7 +68,8 @@ def bounds(program: Program, pairs: Sequence[tuple[Compiled, Compiled]]) -> Atte
     """Return launch bounds that hold the outgrown kernels to the largest block that they allow today."""
     outgrown = {_name_of(kernel) for pair in pairs for kernel in _outgrown(program, *pair) if not kernel.max_threads}
     today = [facts for before, _ in pairs for facts in before.facts.values()]
-    edits, sizes = [], set()
+    edits = []
+    sizes = set()
     for name in sorted(outgrown):
         defined = [head for head in heads.named(program, name) if head.is_kernel and head.body]
         threads = max(_largest_block(facts) for facts in today if _name_of(facts) == name)

@@ -56,12 +56,14 @@ def _lines(content: bytes) -> list[str]:
 
 
 def unified_diff(edits: Iterable[Edit]) -> str:
-    files, parts = applied(edits), []
+    files = applied(edits)
+    parts = []
     for path, content in sorted(files.items()):
         name = path.relative_to(root_for(files)).as_posix()
         ending = "\t" if " " in name else ""  # as git ends such a name
         parts.append(f"diff --git a/{name} b/{name}\n")
-        old, new = _lines(path.read_bytes()), _lines(content)
+        old = _lines(path.read_bytes())
+        new = _lines(content)
         for line in difflib.unified_diff(old, new, f"a/{name}{ending}", f"b/{name}{ending}"):
             parts.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
     return "".join(parts)

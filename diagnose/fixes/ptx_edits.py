@@ -23,7 +23,8 @@ def alone(function: PtxFunction) -> PtxFunction:
 
 
 def _with_empty_kernels(text: str) -> str:
-    parts, done = [], 0
+    parts = []
+    done = 0
     for head in re.finditer(r"\.entry\b[^{;]*\{", text):
         if end := ptx.end_of_block(text, head.end() - 1):
             parts += [text[done : head.end()], " ret; }"]

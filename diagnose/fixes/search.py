@@ -93,7 +93,8 @@ class Search:
             self._give_up(fixes, f"{remedy} the .cu file, or its --compile-commands")
             return
         source.before()
-        program, unchanged = source.builder.program(source.build), source.builder.compiled(source.build)
+        program = source.builder.program(source.build)
+        unchanged = source.builder.compiled(source.build)
         with program.lock:
             source.builder.deadline.left()
             work = Worksite(program, *self._situation, unchanged.ptx)

@@ -72,7 +72,8 @@ def _searched(point: Callable[[int], SweepPoint | None], caps: list[int], jobs: 
     """Go down from the highest cap as far as timing is worth it. The lowest caps take ptxas the longest."""
     points: list[SweepPoint] = []
     while caps and (wanted := _TRADES + 1 - sum(bool(found.spill_store_bytes) for found in points)):
-        batch, caps = caps[:wanted], caps[wanted:]
+        batch = caps[:wanted]
+        caps = caps[wanted:]
         points += filter(None, parallel.each(point, batch, jobs))
     return points[::-1]
 

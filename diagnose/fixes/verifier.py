@@ -101,7 +101,8 @@ class Verifier:
 
     def _search(self, builder: Builder, diagnoser: Diagnoser, job: _Job) -> Search:
         module, symbol = job.module, job.situation.function.symbol
-        place, unit = (module.number, symbol), self._unit_of(module)
+        place = (module.number, symbol)
+        unit = self._unit_of(module)
         if job.situation.evidence.pressure and place not in self._assemblers:
             with contextlib.suppress(DiagnoseError):
                 self._tritons[place] = TritonRebuilder.of(unit, symbol, self._options, self._deadline, diagnoser)

@@ -24,7 +24,9 @@ from types import ModuleType
 from typing import Any
 
 FOLDER_VARIABLE = "WHY_LOCAL_CAPTURE"
-KERNELS, COPIES, TRITON_PYTHON = "kernels", "copies", "triton-python"
+KERNELS = "kernels"
+COPIES = "copies"
+TRITON_PYTHON = "triton-python"
 _LONGEST_NAME = 100
 
 

@@ -49,7 +49,9 @@ _CLANG_LEAVES_CODE_ALONE = re.compile(
 
 def for_nvcc(words: Iterable[str], directory: Path) -> list[Flag]:
     """Return the flags to pass on, with the architectures and `-ccbin` among them."""
-    kept, for_host, for_ptxas = list[Flag](), list[str](), list[str]()
+    kept: list[Flag] = []
+    for_host: list[str] = []
+    for_ptxas: list[str] = []
     for flag in _with_option_files(words, directory):
         if flag.name in nvcc_flags.SHAPE_CODE | nvcc_flags.ARCHITECTURES or flag.name == "-ccbin":
             kept.append(flag)
@@ -75,7 +77,8 @@ def for_nvcc(words: Iterable[str], directory: Path) -> list[Flag]:
 
 def for_clang(words: Iterable[str], directory: Path) -> list[Flag]:
     """Return the flags to pass on, with the architectures in nvcc's terms."""
-    kept, for_ptxas = list[Flag](), list[str]()
+    kept: list[Flag] = []
+    for_ptxas: list[str] = []
     remaining = _gcc_style(words, directory)
     for flag in remaining:
         if flag.value is not None:

@@ -23,12 +23,14 @@ class _Named(NamedTuple):
 
 def in_fatbins(name: str, fatbins: Iterator[list[fatbin.Entry] | InputError], options: Options) -> Iterator[Unit]:
     """Cubins are numbered as `cuobjdump -lelf` numbers them."""
-    stem, counts = os.path.splitext(name)[0], Counter[int]()
+    stem = os.path.splitext(name)[0]
+    counts = Counter[int]()
     for entries in fatbins:
         if isinstance(entries, InputError):
             yield broken(name, entries)
             continue
-        cubins, ptx = [], []
+        cubins = []
+        ptx = []
         for entry in entries:
             counts[entry.kind] += 1
             label = f"{stem}.{counts[entry.kind]}.{entry.arch}"

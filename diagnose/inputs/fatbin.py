@@ -87,7 +87,8 @@ def fatbins(data: memoryview) -> Iterator[list[Entry] | InputError]:
         yield InputError("corrupt: the fatbin section holds only zeros")
     at = 0
     while found := _NOT_PADDING.search(data, at):
-        at, entries = found.start(), list[Entry]()
+        at = found.start()
+        entries: list[Entry] = []
         try:
             at = _read_fatbin(data, at, entries)
         except InputError as error:
@@ -118,7 +119,8 @@ def _read_fatbin(data: memoryview, start: int, entries: list[Entry]) -> int:
     magic, header_size, size = _HEADER.unpack_from(data, start)
     if magic != MAGIC or header_size < _HEADER.size:
         raise InputError(f"corrupt: no fatbin header at {start:#x}")
-    at, end = start + header_size, start + header_size + size
+    at = start + header_size
+    end = start + header_size + size
     while at < end:
         if at + _ENTRY.size > len(data):
             raise InputError(f"truncated or corrupt: the fatbin at {start:#x} ends past the end of its file")

@@ -59,9 +59,11 @@ def is_assembled_as(ptx: memoryview, cubin: bytes) -> bool:
 
 def files_under(root: Path, on_link_upwards: Callable[[Path], None]) -> Iterator[tuple[Path, Exception | None]]:
     """Yield each file once, and each place that may hide code with what stops us from reading it."""
-    seen, unreadable = set[str](), list[OSError]()
+    seen: set[str] = set()
+    unreadable: list[OSError] = []
     # Links come last, so that a file goes by its own name: `libx.so.1`, not `libx.so`.
-    starts, links = [root], list[Path]()
+    starts = [root]
+    links: list[Path] = []
     while starts:
         for folder, subfolders, files in os.walk(starts.pop(0), onerror=unreadable.append):
             if not _is_first_visit(folder, seen):

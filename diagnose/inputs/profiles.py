@@ -77,7 +77,8 @@ def _count(cell: str) -> int:
 
 def _from_csv(path: Path) -> Iterator[Launch]:
     limits.check_size(str(path), path.stat().st_size, limits.TEXT_BYTES)
-    launch, heading = Launch("", {}), list[str]()
+    launch = Launch("", {})
+    heading: list[str] = []
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         # Line by line, because ncu does not escape the quotes in source code.
         for row in (next(csv.reader([line]), []) for line in file):

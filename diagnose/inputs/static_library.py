@@ -13,13 +13,15 @@ _HEADER = re.compile(rb"(.{16}).{32}(\d[\d ]{9})`\n", re.DOTALL)
 
 
 def members(data: memoryview) -> Iterator[tuple[str, memoryview]]:
-    at, long_names = len(MAGIC), b""
+    at = len(MAGIC)
+    long_names = b""
     is_thin = data[:at] == THIN_MAGIC
     while at < len(data):
         header = _HEADER.match(data, at)
         if not header:
             raise InputError(f"truncated or corrupt: the archive member at {at:#x} is damaged")
-        name, size = header[1].rstrip(), int(header[2].split()[0])
+        name = header[1].rstrip()
+        size = int(header[2].split()[0])
         if is_thin and name not in (_LONG_NAMES, *_INDEXES):
             size = 0  # the contents stay in a file of their own
         if header.end() + size > len(data):
@@ -34,7 +36,8 @@ def members(data: memoryview) -> Iterator[tuple[str, memoryview]]:
                 name = re.split(rb"[\n\0]", long_names[int(in_table[1]) :], maxsplit=1)[0]
             elif in_body := re.fullmatch(rb"#1/(\d+)", name):  # BSD's way
                 length = int(in_body[1])
-                name, body = bytes(body[:length]).rstrip(b"\0"), body[length:]
+                name = bytes(body[:length]).rstrip(b"\0")
+                body = body[length:]
             yield name.removesuffix(b"/").decode(errors="replace"), body
 
 

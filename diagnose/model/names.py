@@ -46,7 +46,9 @@ def is_slow_path(symbol: str) -> bool:
 
 def _elide(name: str, keep_depth: int) -> str:
     """Replace what is nested deeper than `keep_depth` brackets with an ellipsis."""
-    pieces, depth, start = [], 0, 0
+    pieces = []
+    depth = 0
+    start = 0
     for bracket in _BRACKET.finditer(name):
         if bracket[0] in "<(":
             depth += 1
@@ -97,11 +99,13 @@ def _arguments(name: str) -> list[str]:
 
 def among(name: str, others: Iterable[str]) -> str:
     """Shorten a name. If others shorten alike, keep the arguments that differ: `Kernel<…Shape<64, 64>…float…>`."""
-    short, head = shorten(name), name.partition("<")[0]
+    short = shorten(name)
+    head = name.partition("<")[0]
     siblings = [other for other in others if other.startswith(head) and other != name] if "…" in short else []
     if short not in map(shorten, siblings):
         return short
-    own, telling = _arguments(name), list[str]()
+    own = _arguments(name)
+    telling: list[str] = []
     alike = [_arguments(other) for other in siblings]
     for at, argument in enumerate(own):
         agreeing = [other for other in alike if other[at : at + 1] == [argument]]

@@ -65,13 +65,15 @@ class Annotation:
                 )
         for (file, number), (loads, stores) in counts.items():
             line = self._lines[file][number]
-            line.loads, line.stores = max(line.loads, loads), max(line.stores, stores)
+            line.loads = max(line.loads, loads)
+            line.stores = max(line.stores, stores)
 
     def has_findings(self, file: str) -> bool:
         return any(line.causes for line in self._lines[file].values())
 
     def write_file(self, page: Page, file: str, source: SourceFile) -> None:
-        lines, total = self._lines[file], len(source.text.removesuffix("\n").split("\n"))
+        lines = self._lines[file]
+        total = len(source.text.removesuffix("\n").split("\n"))
         anchors = [number for number, line in lines.items() if line.causes] or list(lines)
         near = {number + step for number in anchors for step in range(-_CONTEXT, _CONTEXT + 1)}
         self._heading(page, file)

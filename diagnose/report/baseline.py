@@ -65,7 +65,8 @@ def _variants(report: Report) -> Iterator[tuple[str, str, tuple[_FindingColumns,
         unclean = {arch for arch, copies in by_arch.items() if any(copy.function.findings for copy in copies)}
         for arch, copies in by_arch.items() if unclean else ():
             for copy in copies:
-                name, function = keys.of_function(copy.function), copy.function
+                name = keys.of_function(copy.function)
+                function = copy.function
                 if function.findings:
                     rows = tuple(sorted(map(_columns, function.findings)))
                     yield name, copy.module.arch or _NONE, rows, function.code_hash or _NONE

@@ -82,7 +82,8 @@ def as_markdown(changes: list[Change], problems: list[str]) -> str:
     for change, _ in _distinct(changes).values():
         module, function, finding = change.side
         where = f"{markdown.place(at)} " if (at := _location(finding)) else ""
-        kernel, title = markdown.code(groups.short_name(module, function)), markdown.code(headlines.title(finding))
+        kernel = markdown.code(groups.short_name(module, function))
+        title = markdown.code(headlines.title(finding))
         items.append(f"- **{change.kind}** {where}{title} {markdown.prose(sentence(change))}, in {kernel}")
     return markdown.document(tally(changes), items, problems, None)
 

@@ -26,7 +26,8 @@ def stretches(patch: str) -> Iterator[Stretch]:
         elif not line.startswith("\\"):  # which says that the file does not end in a line break
             if removed or added:
                 yield Stretch(file, number - len(removed), removed, added, line[1:] if line.startswith(" ") else None)
-                removed, added = [], []
+                removed = []
+                added = []
             if line.startswith("@@ "):
                 number = max(1, int(line.split()[1].removeprefix("-").partition(",")[0]))
             elif line.startswith(" "):

@@ -63,7 +63,8 @@ def load(path: str | Path) -> Report:
 @functools.cache
 def _reader(kind: Any) -> typing.Callable[[Any], Any]:
     """Return a function that checks a JSON value against a model type and converts it, passing over unknown keys."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    arguments = typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         present = _reader(arguments[0])
         return lambda value: None if value is None else present(value)

@@ -118,7 +118,9 @@ def _quoted(text: str) -> str:
 
 
 def dot(view: FunctionView, indices: range) -> str:
-    code, owners, counts = view.code, view.owners(), pressure.curve(view.code)
+    code = view.code
+    owners = view.owners()
+    counts = pressure.curve(view.code)
     addresses = code.section.addresses
     lines = [f"digraph {_quoted(view.function.symbol)} {{", '  node [shape=box, fontname="monospace"];']
     for index in indices:

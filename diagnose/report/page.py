@@ -52,7 +52,8 @@ class Page:
             [(title, "bold") for title in heading],
             *([(c, "") if isinstance(c, str) else c for c in row] for row in rows),
         ]
-        widths, left = [max(len(row[i][0]) for row in cells) for i in range(len(heading))], set(left)
+        widths = [max(len(row[i][0]) for row in cells) for i in range(len(heading))]
+        left = set(left)
         for row in cells:
             padded = [
                 (text.ljust(w) if i in left else text.rjust(w), style)

@@ -29,7 +29,8 @@ class Comment(NamedTuple):
 
 
 def comments(report: Report) -> list[Comment]:
-    found, seen = [], Counter[str]()
+    found = []
+    seen = Counter[str]()
     for group in groups.grouped(report, lambda finding: groups.is_shown(finding) and not finding.allowed):
         module, _, finding = group.worst
         spread = f" (the worst of {group.spread})" if group.spread else ""

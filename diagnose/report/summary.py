@@ -21,7 +21,8 @@ class Total(NamedTuple):
 
 def totals(report: Report) -> list[Total]:
     functions: dict[str, set[int]] = {}
-    accesses, largest = Counter[str](), Counter[str]()
+    accesses = Counter[str]()
+    largest = Counter[str]()
     for _, function, finding in report.located():
         if not groups.is_shown(finding):
             continue
@@ -46,10 +47,8 @@ def overview(report: Report) -> str:
 
 def reserved_memory(module: Module, function: Function) -> str:
     """The driver backs the stack of every thread that the GPU can hold, whatever the launch size."""
-    gpu, stack = (
-        architectures.lookup(module.arch or architectures.DEFAULT),
-        function.stack_bytes or function.frame_bytes,
-    )
+    gpu = architectures.lookup(module.arch or architectures.DEFAULT)
+    stack = function.stack_bytes or function.frame_bytes
     each = f"{stack:,} B of stack for each of {gpu.max_threads:,} resident threads makes the driver reserve"
     whole = (
         f", {phrases.size(stack * gpu.max_threads * gpu.example_sms)} on the {gpu.example_sms} SMs of {gpu.example_gpu}"

@@ -23,7 +23,8 @@ def is_toolkit_header(path: str) -> bool:
 
 def shown_path(path: str) -> str:
     """Return a path as a user would type it here."""
-    normal, here = os.path.normpath(path), os.getcwd()
+    normal = os.path.normpath(path)
+    here = os.getcwd()
     return normal.removeprefix(here.rstrip("/") + "/")
 
 

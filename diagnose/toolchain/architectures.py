@@ -68,7 +68,8 @@ def selects(wanted: tuple[str, ...], arch: str) -> bool:
 
 def runs_ptx(arch: str, target: str) -> bool:
     """Say whether a GPU runs PTX of this target: `a` is for one GPU alone, and `f` for the later ones of its family."""
-    gpu, wanted = number(arch), number(target)
+    gpu = number(arch)
+    wanted = number(target)
     if target.endswith("a"):
         return gpu == wanted
     if target.endswith("f"):
@@ -101,7 +102,8 @@ def round_up(value: int, step: int) -> int:
 
 def blocks_per_sm(arch: str, registers: int, threads: int, shared_bytes: int = 0) -> int:
     """Return how many blocks of this shape an SM holds at once."""
-    gpu, warps = lookup(arch), round_up(threads, WARP) // WARP
+    gpu = lookup(arch)
+    warps = round_up(threads, WARP) // WARP
     per_warp = round_up(max(registers, 1), REGISTER_STEP) * WARP
     limits = [
         gpu.max_blocks,

@@ -97,11 +97,14 @@ def _note_files(text: Preprocessed, started: float) -> bool:
 def _compiled(build: Build, kind: Output, folder: Path, seconds: float) -> bytes:
     output = folder / kind.value
     if build.clang:
-        name, command = "clang", _clang_command(build, kind, output)
+        name = "clang"
+        command = _clang_command(build, kind, output)
     elif uses_nvcc(build):
-        name, command = "nvcc", _nvcc_command(_with_line_info(build), kind, output)
+        name = "nvcc"
+        command = _nvcc_command(_with_line_info(build), kind, output)
     else:
-        name, command = nvrtc.NAME, nvrtc.command(_with_line_info(build), kind, output)
+        name = nvrtc.NAME
+        command = nvrtc.command(_with_line_info(build), kind, output)
     tools.Process(command, name=name, cwd=build.directory, tmp=str(folder)).finish(seconds)
     if not output.exists():
         raise ToolError(f"{name} made no {kind.value} with these flags")

@@ -4,4 +4,5 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
 _HOME = _PACKAGE if (_PACKAGE / "grammars").is_dir() else _PACKAGE.parent
-GRAMMARS, SAMPLES = _HOME / "grammars", _HOME / "samples"
+GRAMMARS = _HOME / "grammars"
+SAMPLES = _HOME / "samples"

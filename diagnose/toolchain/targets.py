@@ -19,7 +19,8 @@ class Target(NamedTuple):
 
 def named_by(flags: Iterable[Flag], nvcc: str = "") -> list[Target]:
     """Return the GPUs that `-arch`, `-code` and `-gencode` make code for, else those they make PTX or LTO IR for."""
-    groups, loose = list[str](), list[Flag]()
+    groups: list[str] = []
+    loose: list[Flag] = []
     for flag in flags:
         if flag.name == "-gencode":
             groups.append(flag.value or "")
@@ -32,7 +33,8 @@ def named_by(flags: Iterable[Flag], nvcc: str = "") -> list[Target]:
     if loose:
         groups.append(" ".join(flag.word for flag in sorted(loose)))
 
-    real, portable = [], []
+    real = []
+    portable = []
     for group in groups:
         named = _NAMED.findall(group)
         if not named:

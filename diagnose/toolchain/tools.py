@@ -37,7 +37,8 @@ def _system_folders() -> list[Path]:
 @functools.cache
 def installed(name: str, *, users_first: bool = False) -> list[str]:
     """Return every copy of a program on this machine, the wheel's first unless asked otherwise."""
-    wheels, system = wheel_folders("bin"), _system_folders()
+    wheels = wheel_folders("bin")
+    system = _system_folders()
     folders = [*system, *wheels] if users_first else [*wheels, *system]
     return list(dict.fromkeys(path for folder in folders if (path := shutil.which(folder / name))))
 

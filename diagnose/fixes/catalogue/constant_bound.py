@@ -72,7 +72,8 @@ def _is_at_least_counter(program: Program, subscript: Subscript, count: Count) -
 def _new_head(program: Program, loop: Loop, count: Count, subscript: Subscript) -> list[Edit]:
     if subscript.array is None or subscript.array.viewed:
         return []
-    counter, length = count.counter.name.text, editing.operand(subscript.array.length)
+    counter = count.counter.name.text
+    length = editing.operand(subscript.array.length)
     may_be_negative = "+" in subscript.index.text and not count.first.text.isdigit()  # as in `a[i + 1]` from -1
     if may_be_negative and not length.isdigit():
         length = f"int({subscript.array.length})"  # beside an unsigned length, -1 would be the larger
@@ -103,7 +104,8 @@ def _new_head(program: Program, loop: Loop, count: Count, subscript: Subscript) 
 
 
 def _skipping(program: Program, loop: Loop, condition: str) -> list[Edit]:
-    body, guard = loop.body, f"if ({condition}) continue;"
+    body = loop.body
+    guard = f"if ({condition}) continue;"
     if not body.text.startswith("{"):
         return [body.prefixed(f"{{ {guard} "), body.suffixed(" }")]
     first_line = re.match(r"\{[ \t]*\r?\n\s*?([ \t]*)[^\s#]", body.text)

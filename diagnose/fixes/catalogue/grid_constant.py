@@ -117,7 +117,8 @@ def _by_reference(work: Worksite, copy: Variable, handovers: list[Handover]) -> 
             _ampersand(copy.type or copy.name, copy.name),
         ]
         return Attempt("", tuple(edits), risk=risk)
-    head, declarations = heads.around(work.program, copy.name), _declarations(work, copy)
+    head = heads.around(work.program, copy.name)
+    declarations = _declarations(work, copy)
     calls = heads.calls(work.program, heads.short_name(head)) if head else None
     given = {step.value for step in handovers if step.receiver == copy}
     if head is None or work.program.is_header(head.name) or work.is_callable_elsewhere(head):

@@ -98,7 +98,8 @@ class LaunchBounds(PtxFix):
 
     def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
         threads, blocks = proved.values.threads, proved.values.blocks
-        edits, risk = [], None
+        edits = []
+        risk = None
         for head in heads.alike(work.program, work.head) if work.head else ():
             bounds = numbers.attribute_arguments(work.program, head, "__launch_bounds__")
             if len(bounds) == 1:
@@ -156,7 +157,8 @@ class RegisterCap(PtxFix):
             yield Variant(assembler.function.text, setting, Change(registers=cap), cap_by_flag=cap)
 
     def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
-        words, cap = self.says_when_tried(situation, proved), proved.values.registers
+        words = self.says_when_tried(situation, proved)
+        cap = proved.values.registers
         if situation.pressure.set_by == "-maxrregcount" or not situation.function.is_kernel:
             yield Attempt(words, flags=(f"-maxrregcount={cap}",))
         elif work.head:

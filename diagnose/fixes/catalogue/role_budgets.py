@@ -64,7 +64,8 @@ class RoleBudgets(PtxFix):
 
     def attempts(self, situation: Situation, work: Worksite, proved: Trial) -> Iterator[Attempt]:
         own = ptx.find_function([work.ptx], situation.function.symbol)
-        old, new = ptx_edits.role_budgets(own) if own else [], proved.values.budgets
+        old = ptx_edits.role_budgets(own) if own else []
+        new = proved.values.budgets
         if own is None or len(old) != len(new):
             return
         edits = []
@@ -89,7 +90,8 @@ class RoleBudgets(PtxFix):
 
 def _fits_whenever_it_did(function: Function, old: Sequence[int], new: Sequence[int]) -> bool:
     """We do not know how many warpgroups take each role, so try every split."""
-    start, groups = function.registers or 0, (function.max_threads or 0) // _WARPGROUP
+    start = function.registers or 0
+    groups = (function.max_threads or 0) // _WARPGROUP
     for giving, taking in itertools.product(range(1, groups), repeat=2):
         needs = [giving * (low - start) + taking * (high - start) for low, high in (old, new)]
         if giving + taking <= groups and needs[0] <= 0 < needs[1]:

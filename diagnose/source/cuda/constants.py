@@ -31,7 +31,8 @@ def evaluate(expression: str, values: Mapping[str, str], depth: int = 8) -> int 
             case ast.Name(id=name) if depth:
                 return evaluate(values.get(name, ""), values, depth - 1)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                a, b = value(left), value(right)
+                a = value(left)
+                b = value(right)
                 return _OPERATORS[type(op)](a, b) if a and b else None
         return None
 

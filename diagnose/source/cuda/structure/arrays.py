@@ -110,7 +110,8 @@ def _passed_array(program: Program, file: ParsedFile, base: Node, depth: int = _
 
 
 def _declared_array(program: Program, file: ParsedFile, base: Node) -> Array | None:
-    named, depth = unwrapped(base), 0
+    named = unwrapped(base)
+    depth = 0
     while named.type == "subscript_expression" and (inner := child(named, "argument")):
         named = unwrapped(inner)
         depth += 1
@@ -182,8 +183,10 @@ def _viewed_array(program: Program, file: ParsedFile, base: Node) -> Array | Non
 
 def _cast_of(node: Node) -> tuple[str, Node]:
     """Split `(T*)p` into `T` and `p`."""
-    kind, value = child(node, "type"), child(node, "value")
+    kind = child(node, "type")
+    value = child(node, "value")
     if node.type == "call_expression" and syntax.last_name(child(node, "function")) in CASTS:
-        kind, value = child(child(node, "function"), "arguments"), next(iter(heads.arguments_of(node)), None)
+        kind = child(child(node, "function"), "arguments")
+        value = next(iter(heads.arguments_of(node)), None)
     pointee = re.fullmatch(r"<?\s*(?:const\s+)?([\w:\s]+?)(?:\s+const)?\s*\*\s*>?", syntax.text_of(kind))
     return (pointee[1], unwrapped(value)) if pointee and value else ("", node)

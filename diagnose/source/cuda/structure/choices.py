@@ -34,7 +34,8 @@ def inside(program: Program, span: Span) -> list[Choice]:
 
 def _choice(program: Program, file: ParsedFile, node: Node) -> Choice | None:
     condition, chosen, otherwise = (child(node, part) for part in ("condition", "consequence", "alternative"))
-    outer, statement = expressions.wrapped(node).parent, expressions.statement_of(node)
+    outer = expressions.wrapped(node).parent
+    statement = expressions.statement_of(node)
     if not condition or not chosen or not otherwise or not outer or not statement.parent or statement.has_error:
         return None
     if unwrapped(chosen).type not in _OBJECTS or unwrapped(otherwise).type not in _OBJECTS:

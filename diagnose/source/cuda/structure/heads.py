@@ -166,7 +166,8 @@ def given_for(program: Program, parameter: Span) -> list[Span] | None:
     names = [other.name for other in head.parameters] if head else []
     if head is None or head.is_kernel or parameter not in names or head.says("virtual"):
         return None
-    position, name = names.index(parameter), short_name(head)
+    position = names.index(parameter)
+    name = short_name(head)
     found = calls(program, name) if name.isidentifier() else None
     if not found or any(len(call.arguments) <= position for call in found):
         return None

@@ -62,8 +62,10 @@ def _loop(program: Program, file: ParsedFile, node: Node) -> Loop:
 
 @remembered
 def _count(file: ParsedFile, node: Node) -> Count | None:
-    start, condition = child(node, "initializer"), child(node, "condition")
-    left, bound = child(condition, "left"), child(condition, "right")
+    start = child(node, "initializer")
+    condition = child(node, "condition")
+    left = child(condition, "left")
+    bound = child(condition, "right")
     counter = variables.behind(file, left) if left else None
     if node.type != "for_statement" or not start or not condition or not bound or not counter:
         return None
@@ -173,7 +175,8 @@ class _Tracer:
     def _counted_by(self, file: ParsedFile, use: Node, variable: Variable) -> Loop | None:
         """C code declares one counter for many loops. In the body of one, only that loop matters."""
         for outer in syntax.ancestors(use):
-            count, body = _count(file, outer), child(outer, "body")
+            count = _count(file, outer)
+            body = child(outer, "body")
             if count and body and count.counter == variable and body.start_byte <= use.start_byte:
                 return _loop(self._program, file, outer)
         return None

@@ -41,7 +41,8 @@ def _blank(text: str) -> str:
 
 
 def _blanked(text: str, stretches: list[tuple[int, int]]) -> str:
-    parts, done = [], 0
+    parts = []
+    done = 0
     for start, end in sorted(stretches):
         if end > done:
             parts += [text[done:start], _blank(text[max(start, done) : end])]

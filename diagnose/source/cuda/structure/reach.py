@@ -26,7 +26,8 @@ class Handover(NamedTuple):
 def handovers(program: Program, variable: Variable) -> list[Handover]:
     """Return what is initialised with a variable or a member of it, and then what is with those."""
     found: list[Handover] = []
-    seen, pending = {variable.name}, [variable]
+    seen = {variable.name}
+    pending = [variable]
     while pending:
         current = pending.pop()
         file = program.files[current.name.path]
@@ -43,7 +44,8 @@ def handovers(program: Program, variable: Variable) -> list[Handover]:
 def subscripts_of(program: Program, variable: Variable) -> list[Subscript]:
     """Return the subscripts of a variable, and of the references, pointers and parameters that it is handed to."""
     found: list[Subscript] = []
-    seen, pending = {variable.name}, [variable]
+    seen = {variable.name}
+    pending = [variable]
     while pending:
         current = pending.pop()
         file = program.files[current.name.path]

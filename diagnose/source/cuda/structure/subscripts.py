@@ -47,10 +47,12 @@ class Subscript:
 
 @remembered
 def described(program: Program, file: ParsedFile, node: Node) -> Subscript | None:
-    base, indices = child(node, "argument"), child(node, "indices")
+    base = child(node, "argument")
+    indices = child(node, "indices")
     if base is None or indices is None or indices.named_child_count != 1 or node.has_error:
         return None
-    index, whole = indices.named_children[0], expressions.whole_of(node)
+    index = indices.named_children[0]
+    whole = expressions.whole_of(node)
     array = arrays.indexed_by(program, file, base)
     return Subscript(
         span=file.span(node),
@@ -69,7 +71,8 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
 
 def _assignment(program: Program, file: ParsedFile, node: Node | None) -> Assignment | None:
     statement = node.parent if node else None
-    target, value = child(node, "left") or child(node, "argument"), child(node, "right")
+    target = child(node, "left") or child(node, "argument")
+    value = child(node, "right")
     if not node or node.type not in ("assignment_expression", "update_expression"):
         return None
     if not statement or statement.type != "expression_statement" or not target:

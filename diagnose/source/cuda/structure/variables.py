@@ -138,7 +138,8 @@ def uses(program: Program, variable: Variable) -> list[Use] | None:
 
 
 def _use(program: Program, file: ParsedFile, name: Node, owner: Node | None) -> Use:
-    subscripts, node = [], name
+    subscripts = []
+    node = name
     while (outer := node.parent) and outer.type == "subscript_expression" and child(outer, "argument") == node:
         subscripts.append(file.span(outer))
         node = outer
