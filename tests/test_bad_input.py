@@ -150,6 +150,25 @@ def test_an_interrupt_leaves_no_process_or_file(jobs, ending):
     assert os.listdir("tmp") == []
 
 
+@pytest.mark.parametrize(
+    "landing",
+    [
+        "type('Dropped', (), {'__del__': end})(); time.sleep(60)",
+        "type('Owner', (), {'member': type('Named', (), {'__set_name__': end})()})",
+    ],
+)
+def test_a_signal_ends_the_run_quietly_wherever_it_lands(landing):
+    program = f"""if True:
+        import signal, sys, time
+        from diagnose.cli import endings
+        def end(*_): signal.raise_signal(signal.SIGTERM)
+        def command(): {landing}
+        sys.exit(endings.status_of(command))
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, b"")
+
+
 def test_a_worker_ends_even_while_it_waits_for_a_tool():
     program = """if True:
         from diagnose.engine import scheduler

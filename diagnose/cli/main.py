@@ -8,11 +8,10 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from diagnose.cli import answers, console
+from diagnose.cli import answers, console, endings
 from diagnose.model.errors import DiagnoseError
 
 _COMMANDS = ("annotate", "diff", "explain", "live", "run", "server", "sweep")
-_SIGNAL_BASE = 128
 
 
 def run(words: Sequence[str]) -> int:
@@ -23,7 +22,7 @@ def run(words: Sequence[str]) -> int:
         return int(importlib.import_module(f"diagnose.cli.{name}").run(list(rest)))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
-        return _SIGNAL_BASE + signal.SIGPIPE
+        return endings.SIGNAL_BASE + signal.SIGPIPE
     except (DiagnoseError, OSError) as error:
         console.say(str(error))
         return console.TROUBLE
@@ -33,11 +32,7 @@ def main() -> int:
     # The analysis makes millions of small objects and frees few, so frequent collections only cost time.
     gc.set_threshold(200_000, 20, 20)
     sys.stderr = sys.stderr or io.StringIO()  # it is None if it was closed
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(_SIGNAL_BASE + number))
     try:
-        return run(sys.argv[1:])
-    except KeyboardInterrupt:
-        return _SIGNAL_BASE + signal.SIGINT
+        return endings.status_of(lambda: run(sys.argv[1:]))
     finally:
         gc.freeze()  # spares the collection at exit
