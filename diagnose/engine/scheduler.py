@@ -24,6 +24,7 @@ else:
 
 _QUEUED_PER_JOB = 2  # each waiting batch keeps its cubins on disk
 _PROGRESS_SECONDS = 0.1
+_GRACE_SECONDS = 2
 _KILLED = [Part(problem="a worker was killed, perhaps for memory; try fewer --jobs")]
 
 
@@ -121,8 +122,12 @@ def _in_workers(batches: Iterator[list[Task]], jobs: int, advance: Callable[[flo
                 pool = None
         collect(0)
     except BaseException:
-        for child in set(multiprocessing.active_children()) - others:
+        workers = set(multiprocessing.active_children()) - others
+        for child in workers:
             child.terminate()
+        for child in workers:
+            child.join(_GRACE_SECONDS)
+            child.kill()  # a worker can sleep through the first signal, and the pool would wait for it for ever
         raise
     finally:
         if pool:
