@@ -1,10 +1,11 @@
-"""Which object of the depot a load or a store in PTX reaches."""
+"""Which object a load or a store in PTX reaches."""
 
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from diagnose.binary import ptx
 from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.binary.line_table import LineTable
 from diagnose.binary.ptx import PtxFunction
@@ -14,6 +15,10 @@ _ADDRESS_ARITHMETIC = re.compile(r"\b(?:add|mov|cvta|selp|or|and)\.\S*64\s+(%\w+
 _REGISTER = re.compile(r"%\w+")
 _OBJECT = re.compile(r"%SPL?, (\d+)")
 _ACCESS = re.compile(r"\[(%\w+)")
+_STATEMENT = re.compile(r"^\s*(?:@!?%\w+\s+)?([a-z][\w.:]*)\s+([^;]*);", re.MULTILINE)
+_OPERAND = re.compile(r"[%\w$]+")
+_WIDTH = re.compile(r"(?:\.v(\d))?\.[bsuf](\d+)$")
+_WIDEST = 16  # bytes
 
 
 class PtxAddresses:
@@ -54,6 +59,41 @@ def _objects_by_register(body: str) -> dict[str, set[int]]:
         else:
             for source in _REGISTER.findall(operands):
                 users[source].append(result)
+    return _spread(reached, users)
+
+
+def needs_more_alignment(module: str, variable: str) -> bool:
+    """Say whether an access may be wider than a function's shared variable is aligned to, as after a cast."""
+    for symbol in ptx.function_symbols(module):
+        function = ptx.find_function([module], symbol)
+        body = module[function.body : function.end] if function else ""
+        for alignment, name in re.findall(rf"\.shared \.align (\d+) \.b8 (\S*\d{variable}\S*)\[", module):
+            if _widest_access(body, name) > int(alignment):
+                return True
+    return False
+
+
+def _widest_access(body: str, symbol: str) -> int:
+    statements = _STATEMENT.findall(body) if symbol in body else []
+    users: dict[str, list[str]] = defaultdict(list)
+    for _, operands in statements:
+        result, *sources = _OPERAND.findall(operands) or [""]
+        for source in sources if "[" not in operands else ():
+            users[source].append(result)
+    reached = {name for name, found in _spread(defaultdict(set, {symbol: {0}}), users).items() if found}
+    widest = 0
+    for opcode, operands in statements:
+        address, _, after = operands.partition("[")[2].partition("]")
+        if opcode.startswith("st.") and reached.intersection(_OPERAND.findall(after)):
+            return _WIDEST  # its address gets out, to code that may do anything
+        if reached.intersection(_OPERAND.findall(address)):
+            width = _WIDTH.search(opcode)
+            widest = max(widest, int(width[1] or 1) * int(width[2]) // 8 if width else _WIDEST)
+    return widest
+
+
+def _spread(reached: dict[str, set[int]], users: Mapping[str, list[str]]) -> dict[str, set[int]]:
+    """Give each register what those that it is made from reach."""
     pending = list(reached)
     while pending:
         source = pending.pop()

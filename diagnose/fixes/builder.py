@@ -26,8 +26,10 @@ Result = TypeVar("Result")
 
 
 class Compiled:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, edits: Sequence[Edit] = (), mirror: Path = Path("/")) -> None:
         self.data = data
+        self._edits = edits
+        self._mirror = mirror
         self.cubin = Cubin(data)
         # A symbol can hold a hash of the file's path, which differs in a trial.
         self.facts = {keys.of_function(Function("", names.demangle(f.symbol))): f for f in self.cubin.functions}
@@ -42,6 +44,18 @@ class Compiled:
 
     def has_code_of(self, other: "Compiled") -> bool:
         return self._code() == other._code()
+
+    def differing_from(self, other: "Compiled") -> list[FunctionFacts]:
+        theirs = other._code()
+        return [self.facts[key] for key, code in self._code().items() if theirs.get(key) != code]
+
+    def original(self, file: str, line: int) -> tuple[Path, int] | None:
+        """Return a line of the edited source as it stands in the user's, unless an edit added it."""
+        path = Path(file).resolve()
+        if path.is_relative_to(self._mirror):
+            path = "/" / path.relative_to(self._mirror)
+        before = patches.line_before([edit for edit in self._edits if edit.path == path], line)
+        return (path, before) if before else None
 
     def _code(self) -> dict[str, memoryview]:
         return {key: self.cubin.section(f".text.{facts.symbol}") for key, facts in self.facts.items()}
@@ -96,10 +110,10 @@ class Builder(contextlib.ExitStack):
             changed = build._replace(flags=(*build.flags, *flags))
             if not ordered:
                 return Compiled(compilers.compile_source(changed, self.deadline.left()))
-            folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="why-local-")))
+            folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="why-local-"))).resolve()
             changed = mirror.mirrored(changed, self.program(build).routes, patches.applied(ordered), folder)
             try:
-                compiled = Compiled(compilers.compile_source(changed, self.deadline.left()))
+                compiled = Compiled(compilers.compile_source(changed, self.deadline.left()), ordered, folder)
             except ToolError as error:  # the mirror is gone by the time that this is read
                 raise ToolError(str(error).replace(str(folder), "")) from error
             _check_copies_were_read(compiled, ordered)

@@ -108,8 +108,9 @@ class _Joint:
                 own = [edit for edit in whole.edits if edit.path in program.files]
                 olds.append(self._builder.compiled(build))
                 news.append(self._builder.compiled(build, own))
-                risk = None if self._allows_risk else launches.risk(program, olds[-1], news[-1])
-                if objection := judge.harm(olds[-1], news[-1]) or risk:
+                risk = None if self._allows_risk else launches.risk(program, olds[-1], news[-1], whole.block)
+                crowding = judge.crowding(olds[-1], news[-1], whole.block)
+                if objection := judge.harm(self._builder, olds[-1], news[-1]) or risk or crowding:
                     return f"with the rest of it, {objection}"
                 targets = (cure.source for cure in cures if cure.source.build == build)
                 if not all(target.is_cured_by(whole._replace(edits=tuple(own))) for target in targets):

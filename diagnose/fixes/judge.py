@@ -1,8 +1,12 @@
 """What an edit did: to its finding, to the rest of the file, and most likely to the time."""
 
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
 from diagnose.binary.cubin import FunctionFacts
 from diagnose.fixes import launches
-from diagnose.fixes.builder import Compiled
+from diagnose.fixes.builder import Builder, Compiled
 from diagnose.model import keys, names
 from diagnose.model.finding import Finding
 from diagnose.model.report import Function
@@ -11,7 +15,10 @@ from diagnose.toolchain import architectures
 
 # docs/fixes.md has the timings behind these.
 _FEW_THREADS = 256
-_FEW_SPILLS = 150  # stores a thread
+_FEW_STORES = 150  # a thread
+
+# Gives a line of a trial's source as it stands in the user's. A line that the trial added has none.
+Original = Callable[[str, int], tuple[Path, int] | None]
 
 
 def count_like(function: Function, finding: Finding) -> int:
@@ -31,7 +38,7 @@ def _local_spills(finding: Finding) -> int:
     return sum(access.bytes for access in finding.accesses if access.role == "spill" and not access.is_shared)
 
 
-def cures(finding: Finding, before: Function, after: Function) -> bool:
+def cures(finding: Finding, before: Function, after: Function, original: Original) -> bool:
     """The finding must go, and not by turning into spills or into another object."""
 
     def spills(function: Function) -> int:
@@ -42,8 +49,27 @@ def cures(finding: Finding, before: Function, after: Function) -> bool:
 
     if finding.evidence.pressure:
         return not spills(after) and objects(after) <= objects(before)
+    if spills(after) > spills(before):
+        return False
     has_gone = count_like(after, finding) < count_like(before, finding)
-    return has_gone and spills(after) <= spills(before) and 2 * (objects(before) - objects(after)) >= finding.bytes
+    has_freed_bytes = has_gone and 2 * (objects(before) - objects(after)) >= finding.bytes
+    return has_freed_bytes or _has_lost_its_sites(finding, before, after, original)
+
+
+def _has_lost_its_sites(finding: Finding, before: Function, after: Function, original: Original) -> bool:
+    """Objects take turns at the same bytes, so the frame need not shrink when one of them goes."""
+
+    def lines(one: Finding) -> set[tuple[Path, int]]:
+        return {(Path(site.file).resolve(), site.line) for site in one.sites}
+
+    others = Counter(line for one in before.findings for line in lines(one)) - Counter(lines(finding))
+    left = {original(site.file, site.line) for one in after.findings for site in one.sites}
+    has_own_line = not lines(finding) <= others.keys()
+    return has_own_line and left <= others.keys() and 2 * (_cost(before) - _cost(after)) >= finding.cost
+
+
+def _cost(function: Function) -> float:
+    return sum(finding.cost for finding in function.findings)
 
 
 def outcome(function: Function, facts: FunctionFacts, arch: str) -> Outcome:
@@ -65,7 +91,7 @@ def spill_instructions(facts: FunctionFacts) -> int:
     return min(len(facts.spill_marks), facts.local_accesses)  # spills to shared memory are marked too
 
 
-def harm(before: Compiled, after: Compiled) -> str | None:
+def harm(builder: Builder, before: Compiled, after: Compiled) -> str | None:
     """Say what gets worse anywhere in the file."""
     where = f"on {after.cubin.arch}"
     if any(facts.is_kernel and key not in after.facts for key, facts in before.facts.items()):
@@ -77,18 +103,35 @@ def harm(before: Compiled, after: Compiled) -> str | None:
         # Compiled apart, a function takes over the frame of what it inlines.
         if new.frame_bytes > old.frame_bytes and not after.cubin.is_relocatable:
             return f"the frame of `{name}` grows {where}"
-    old_count, new_count = (sum(f.local_accesses for f in built.facts.values()) for built in (before, after))
-    return f"the file has more STL and LDL {where}" if new_count > old_count else None
+    return f"more STL and LDL run {where}" if _runs_more_accesses(builder, before, after) else None
 
 
-def doubt(finding: Finding, before: Compiled, after: Compiled) -> str | None:
+def _runs_more_accesses(builder: Builder, before: Compiled, after: Compiled) -> bool:
+    """An unrolled loop has more instructions for the objects that stay, but runs them no more often."""
+
+    def instructions(built: Compiled) -> int:
+        return sum(facts.local_accesses for facts in built.facts.values())
+
+    def cost(built: Compiled, other: Compiled) -> float:
+        changed = (facts for facts in built.differing_from(other) if facts.local_accesses)
+        return sum(_cost(builder.function(built, facts)) for facts in changed)
+
+    return instructions(after) > instructions(before) and cost(after, before) > cost(before, after)
+
+
+def doubt(finding: Finding, before: Compiled, after: Compiled, block: int | None) -> str | None:
     """Say why a cure is likely to lose time, whichever fix it is."""
     arch = after.cubin.arch
-    has_few_spills = finding.evidence.pressure and finding.cost < _FEW_SPILLS
     for old, new in before.beside(after):
-        were, are = (launches.resident_threads(arch, facts) for facts in (old, new))
-        if new.is_kernel and has_few_spills and are <= _FEW_THREADS < were:
-            return f"{are} threads an SM hide little latency, and the spills were few"
+        were, are = (launches.resident_threads(arch, facts, block) for facts in (old, new))
+        if new.is_kernel and finding.cost < _FEW_STORES and are <= _FEW_THREADS < were:
+            return f"{are} threads an SM hide little latency, and the accesses were few"
+    return crowding(before, after, block)
+
+
+def crowding(before: Compiled, after: Compiled, block: int | None) -> str | None:
+    for old, new in before.beside(after):
+        were, are = (launches.resident_threads(after.cubin.arch, facts, block) for facts in (old, new))
         if new.shared_bytes > old.shared_bytes and 2 * are <= were:
             return f"the shared memory leaves room for {are} threads an SM, not {were}"
     return None

@@ -1,4 +1,4 @@
-"""More registers can make a launch fail: one of large blocks, or one that needs its whole grid resident at once."""
+"""More registers or shared memory can make a launch fail: one of large blocks, or one whose whole grid must fit."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,11 +25,12 @@ def _largest_block(facts: FunctionFacts) -> int:
     return facts.max_threads or architectures.largest_block(facts.registers or 0)
 
 
-def resident_threads(arch: str, facts: FunctionFacts) -> int:
-    if not facts.max_threads:
+def resident_threads(arch: str, facts: FunctionFacts, block: int | None) -> int:
+    """`block` stands in for launch bounds, where the kernel has none."""
+    threads = facts.max_threads or block
+    if not threads:
         return architectures.threads_per_sm(arch, facts.registers or 0)
-    blocks = architectures.blocks_per_sm(arch, facts.registers or 0, facts.max_threads, facts.shared_bytes)
-    return blocks * facts.max_threads
+    return threads * architectures.blocks_per_sm(arch, facts.registers or 0, threads, facts.shared_bytes)
 
 
 def _outgrown(program: Program, before: Compiled, after: Compiled) -> Iterator[FunctionFacts]:
@@ -53,12 +54,26 @@ def _may_wait_for_blocks(compiled: Compiled, kernel: FunctionFacts) -> bool:
     return bool(_POLLS.search(code) or ("atom." in code and _FENCES.search(code)))
 
 
-def risk(program: Program, before: Compiled, after: Compiled) -> str | None:
+def _shared_risk(program: Program, compiled: Compiled, kernel: FunctionFacts, block: int) -> str | None:
+    """Judge a kernel that has been given shared memory for `block` threads."""
+    name = _name_of(kernel)
+    function = ptx.find_function([compiled.ptx], kernel.symbol)
+    if function is None or function.uses_dynamic_shared:
+        return f"beside its dynamic shared memory, a launch of `{name}` may ask for too much"
+    if _largest_block(kernel) > block and not _launches_fit(program, name, block):
+        return f"a launch of `{name}` with more than {block} threads a block then fails"
+    return None
+
+
+def risk(program: Program, before: Compiled, after: Compiled, block: int | None) -> str | None:
     for kernel in _outgrown(program, before, after):
         return f"a launch of `{_name_of(kernel)}` with more than {_largest_block(kernel)} threads a block then fails"
     arch = after.cubin.arch
     for old, new in before.beside(after):
-        has_fewer = new.is_kernel and resident_threads(arch, new) < resident_threads(arch, old)
+        takes_shared = new.is_kernel and new.shared_bytes > old.shared_bytes
+        if block and takes_shared and (shared_risk := _shared_risk(program, after, new, block)):
+            return shared_risk
+        has_fewer = new.is_kernel and resident_threads(arch, new, block) < resident_threads(arch, old, block)
         if has_fewer and (_may_wait_for_blocks(after, new) or any(map(program.mentions, _COOPERATIVE))):
             return f"fewer blocks of `{_name_of(new)}` fit the GPU at once, and it may need all of them running"
     return None

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from diagnose.model.trial import Replacement
@@ -27,6 +27,22 @@ def applied(edits: Iterable[Edit]) -> dict[Path, bytes]:
             content = content[:start] + _in_files_terms(text, original).encode(errors="surrogateescape") + content[end:]
         result[path] = content
     return result
+
+
+def line_before(edits: Sequence[Edit], line: int) -> int | None:
+    """Return what a line of one edited file was. A line that stands wholly in new text was none."""
+    content = edits[0].path.read_bytes() if edits else b""
+    added = 0
+    for edit in sorted(edits):
+        first = content.count(b"\n", 0, edit.start) + 1 + added
+        breaks = edit.text.count("\n")
+        opens_line = edit.start == 0 or content[edit.start - 1 : edit.start] == b"\n"
+        if line < first or (line == first and not opens_line):
+            break
+        if line < first + breaks:
+            return None
+        added += breaks - content.count(b"\n", edit.start, edit.end)
+    return line - added
 
 
 def replacements(edits: Iterable[Edit]) -> list[Replacement]:

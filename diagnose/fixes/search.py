@@ -97,7 +97,7 @@ class Search:
         unchanged = source.builder.compiled(source.build)
         with program.lock:
             source.builder.deadline.left()
-            work = Worksite(program, *self._situation, unchanged.ptx)
+            work = Worksite(program, *self._situation, unchanged.ptx, source.peers)
             queue = sorted(self._queue(fixes, work), key=lambda entry: bool(entry[1].doubt))
         for position, (name, candidate) in enumerate(queue):
             if self._is_needless(name, candidate):
@@ -180,5 +180,5 @@ def _combinations(offers: dict[SourceFix, list[Attempt]]) -> Iterator[tuple[str,
             if not attempt.overlap([edit for part in (*parts, some[choice]) for edit in part.edits]):
                 names.append(fix.name)
                 parts.append(some[choice])
-        if parts:
+        if len(parts) > 1 or (parts and not parts[0].is_part):
             yield names[0], attempt.joined(parts)

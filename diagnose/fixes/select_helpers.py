@@ -1,10 +1,9 @@
 """The two functions that a patch adds to read and write an element by selects."""
 
-import re
 from typing import Literal, NamedTuple
 
-from diagnose.fixes import editing
-from diagnose.source.cuda.structure import heads, variables
+from diagnose.fixes import added_code
+from diagnose.source.cuda.structure import heads
 from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.macros import WORD
 from diagnose.source.cuda.structure.program import Program
@@ -38,7 +37,7 @@ template <int Size, class Item, class Given>
 
 """,
 }
-_OWN_NAME = re.compile(r"\b(?:Size|Item|Given|array|index|value|element|k)\b")
+_OWN_NAMES = ("Size", "Item", "Given", "array", "index", "value", "element", "k")
 
 
 class Helper(NamedTuple):
@@ -49,18 +48,15 @@ class Helper(NamedTuple):
 def helper(program: Program, user: Span, kind: Literal["pick", "put"], array: Array) -> Helper | None:
     """Return a helper for the code at `user`. It takes an array itself, or a pointer and a length for a view."""
     head = heads.around(program, user)
-    place = heads.room_for_helper(program, head) if head else None
-    if head is None or place is None:
+    if head is None:
         return None
-    name = f"{kind}_among" if array.is_pointer else f"{kind}_element"
-    if program.is_header(user):  # two patched headers may meet in one file
-        name = f"{name}_in_{re.sub(r'[^A-Za-z0-9]+', '_', user.path.stem)}"
-    name = variables.unused_name(program, name)
+    name = added_code.name_for(program, user, f"{kind}_among" if array.is_pointer else f"{kind}_element")
     text = _TEXTS[kind].format(
         space=_space(program, head), name=name, array="* array" if array.is_pointer else " (&array)[Size]"
     )
-    text = _OWN_NAME.sub(lambda own: variables.unused_name(program, own[0], place), text)  # it may be a macro
-    definition = place.prefixed(text.replace("\t", editing.indent_step(program, user)))._replace(stands_alone=True)
+    definition = added_code.definition(program, user, text, _OWN_NAMES)
+    if definition is None:
+        return None
     length = f"({array.length})" if ">" in array.length else array.length
     return Helper(f"{name}<{length}>" if array.is_pointer else name, definition)
 

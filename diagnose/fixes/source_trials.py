@@ -17,11 +17,14 @@ from diagnose.toolchain.build import Build
 
 
 class SourceTrials:
-    def __init__(self, builder: Builder, situation: Situation, build: Build, siblings: Sequence[Build]) -> None:
-        """`siblings` are all the builds of the same file, this one among them."""
+    def __init__(
+        self, builder: Builder, situation: Situation, build: Build, siblings: Sequence[Build], peers: Sequence[Function]
+    ) -> None:
+        """`siblings` are all the builds of the same file, and `peers` all its functions that hold the same variable."""
         self.builder = builder
         self.situation = situation
         self.build = build
+        self.peers = peers
         self._siblings = siblings
         self._key = keys.of_function(situation.function)
 
@@ -43,7 +46,8 @@ class SourceTrials:
         return self.before() if is_unchanged else self._function_in(compiled)
 
     def is_cured_by(self, attempt: Attempt) -> bool:
-        return judge.cures(self.situation.finding, self.before()[0], self.after(attempt)[0])
+        compiled = self.builder.compiled(self.build, attempt.edits, attempt.flags)
+        return judge.cures(self.situation.finding, self.before()[0], self.after(attempt)[0], compiled.original)
 
     def of(self, fix: str, attempt: Attempt) -> Trial:
         try:
@@ -56,7 +60,7 @@ class SourceTrials:
         trial = replace(trial, before=before, after=after, cured=False)
         if not self.is_cured_by(attempt):
             return trial
-        harms = (judge.harm(old, new) for _, old, new in self._pairs(attempt))
+        harms = (judge.harm(self.builder, old, new) for _, old, new in self._pairs(attempt))
         if harm := next(filter(None, harms), None):
             return replace(trial, problem=harm)
         return replace(
@@ -79,7 +83,7 @@ class SourceTrials:
             yield build, self.builder.compiled(build), self.builder.compiled(build, attempt.edits, attempt.flags)
 
     def _doubt(self, attempt: Attempt) -> str | None:
-        doubts = (judge.doubt(self.situation.finding, old, new) for _, old, new in self._pairs(attempt))
+        doubts = (judge.doubt(self.situation.finding, old, new, attempt.block) for _, old, new in self._pairs(attempt))
         return next(filter(None, doubts), None)
 
     def _risks(self, attempt: Attempt) -> Iterator[str | None]:
@@ -87,7 +91,7 @@ class SourceTrials:
         for build, old, new in self._pairs(attempt):
             program = self.builder.program(build)
             with program.lock:
-                risk = launches.risk(program, old, new)
+                risk = launches.risk(program, old, new, attempt.block)
             yield risk
             yield attempt.risk_in_ptx(new.ptx) if attempt.risk_in_ptx else None
         if not self._holds([edit for proviso in attempt.provisos for edit in proviso.edits]):

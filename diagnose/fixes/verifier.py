@@ -97,7 +97,10 @@ class Verifier:
         if job.build is None:
             return None
         siblings = [build for build in self._builds if build.source == job.build.source]
-        return SourceTrials(builder, job.situation, job.build, siblings)
+        declaration = job.situation.evidence.declaration
+        alike = (other for other in self._jobs if declaration and other.situation.evidence.declaration == declaration)
+        peers = [other.situation.function for other in (job, *alike) if other.build == job.build]
+        return SourceTrials(builder, job.situation, job.build, siblings, peers)
 
     def _search(self, builder: Builder, diagnoser: Diagnoser, job: _Job) -> Search:
         module, symbol = job.module, job.situation.function.symbol

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,11 +48,14 @@ def _line_of(subscript: Subscript) -> tuple[Path, int]:
 
 
 class Worksite:
-    def __init__(self, program: Program, function: Function, finding: Finding, ptx: str) -> None:
+    def __init__(
+        self, program: Program, function: Function, finding: Finding, ptx: str, peers: Sequence[Function]
+    ) -> None:
         self.program = program
         self.function = function
         self.finding = finding
         self.ptx = ptx  # of the whole file, as it is
+        self.peers = peers  # the functions of this build that hold the same variable, `function` among them
 
     @functools.cached_property
     def head(self) -> Head | None:

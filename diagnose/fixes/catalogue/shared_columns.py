@@ -15,8 +15,9 @@ from diagnose.source.cuda.structure.variables import Variable
 from diagnose.toolchain import architectures
 
 _USUAL_BLOCK = 128  # threads, for a kernel that does not say
+_LARGEST = architectures.STATIC_SHARED_BYTES // architectures.WARP  # bytes a thread
 _ZEROS = re.compile(r"\{\s*(0\.?0*[fFuU]?)?\s*\}")
-_THREAD = "(threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x"
+THREAD = "(threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x"
 
 
 def fits_shared_memory(situation: Situation) -> bool:
@@ -40,7 +41,8 @@ class SharedColumns(SourceFix):
 
     def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
         # Beside dynamic shared memory, what is added here could take a launch over its limit.
-        if work.head and work.head.is_kernel and not situation.function.has_dynamic_shared and len(work.variables) == 1:
+        is_alone = len(work.variables) == 1 and not situation.function.has_dynamic_shared
+        if work.head and work.head.is_kernel and is_alone and situation.finding.bytes <= _LARGEST:
             threads, bounds = _block_size(work, work.head)
             if threads and (moved := _moved(work, work.head, work.variables[0], threads)):
                 yield attempt.joined([moved, *bounds])
@@ -74,7 +76,7 @@ def _moved(work: Worksite, kernel: Head, array: Variable, threads: str) -> Attem
         return None
     name, statement = array.name.text, array.statement
     column = variables.unused_name(work.program, f"{name}_column", kernel.body)
-    lines = [f"__shared__ {array.number_type} {array.declarator.text}[{threads}];", f"const int {column} = {_THREAD};"]
+    lines = [f"__shared__ {array.number_type} {array.declarator.text}[{threads}];", f"const int {column} = {THREAD};"]
     if array.value:
         k = variables.unused_name(work.program, "k", statement)
         lines.append(f"for (int {k} = 0; {k} < {array.extents[0]}; ++{k}) {name}[{k}][{column}] = 0;")

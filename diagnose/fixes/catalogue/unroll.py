@@ -11,6 +11,8 @@ from diagnose.model.reasons.record import Remedy
 from diagnose.source.cuda.structure import loops
 from diagnose.source.cuda.structure.loops import Loop
 
+_FITS_REGISTERS = 1024  # bytes
+
 
 class Unroll(SourceFix):
     name = "unroll"
@@ -24,6 +26,8 @@ class Unroll(SourceFix):
 
     def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
         """Unroll the loops whose counters are shown to index the object; then all whose counters may."""
+        if situation.finding.bytes > _FITS_REGISTERS:
+            return
         sites = [site for site in work.sites if not site.depends_on_data]
         shown = {loop for site in sites if site.is_shown for loop in site.fixed_loops}
         counting = {loop for site in sites for loop in site.fixed_loops}

@@ -174,12 +174,21 @@ def given_for(program: Program, parameter: Span) -> list[Span] | None:
     return [call.arguments[position] for call in found]
 
 
+@remembered
 def callees(program: Program, within: Span) -> list[Head]:
     """Return the user's functions that may be called in a stretch of code."""
     file = program.files[within.path]
     nodes = (node for node in syntax.descendants(file.node(within)) if node.type == "call_expression")
     names = dict.fromkeys(syntax.last_name(child(node, "function")) for node in nodes)
     return [head for name in names if name.isidentifier() for head in named(program, name) if head.body]
+
+
+def may_call_itself(program: Program, head: Head) -> bool:
+    """Go by names, so an overload that calls another counts too."""
+    reached = list(callees(program, head.body)) if head.body else []
+    for callee in reached:
+        reached += [other for other in (callees(program, callee.body) if callee.body else ()) if other not in reached]
+    return head in reached
 
 
 def room_for_helper(program: Program, head: Head) -> Span | None:

@@ -23,8 +23,8 @@ def block_sizes(program: Program, kernel: str) -> list[int] | None:
     declarations = heads.named(program, kernel)
     if not declarations or _mentions(program, kernel) != len(launches) + len(declarations):
         return None
-    # A file that launches a kernel which no header declares is taken to be the only one that does.
-    is_private = launches and not any(program.is_header(head.name) for head in declarations)
+    # A file that launches a kernel which no other file has a declaration of is taken to be the only one that does.
+    is_private = launches and not any(program.is_included_outside(head.name.path) for head in declarations)
     if not is_private and program.is_named_outside(kernel):
         return None
     sizes = [_threads(program, file, size) for file, launch in launches for size in launch.named_children[1:2]]

@@ -24,6 +24,7 @@ from diagnose.toolchain import compilers
 from diagnose.toolchain.build import Build
 
 _MOST_FILES = 20_000
+_INCLUDE = re.compile(rb'([<"])([^<>"\n\0]+)[>"]')  # also in a macro that an `#include` expands
 
 
 class Program:
@@ -92,6 +93,19 @@ class Program:
         texts = (path.read_bytes() for path in self._rest_of_project if os.access(path, os.R_OK))
         return len(self._rest_of_project) == _MOST_FILES or any(map(word.search, texts))
 
+    @remembered
+    def is_included_outside(self, path: Path) -> bool:
+        """Say whether another file of the project includes a header, itself or by way of one of ours."""
+        reaching = [path]
+        for header in reaching:
+            reaching += [
+                own for own, file in self.files.items() if own not in reaching and _includes(own, file.content, header)
+            ]
+        headers = [header for header in reaching if header != self.main]
+        texts = ((other, other.read_bytes()) for other in self._rest_of_project if os.access(other, os.R_OK))
+        is_included = (_includes(other, text, header) for other, text in texts for header in headers)
+        return bool(headers) and (len(self._rest_of_project) == _MOST_FILES or any(is_included))
+
     @functools.cached_property
     def _rest_of_project(self) -> list[Path]:
         others = (path for path in _project_files(self.main) if path.resolve() not in self.files)
@@ -118,6 +132,17 @@ class Program:
 
     def evaluate(self, expression: str) -> int | None:
         return constants.evaluate(expression, self._constants)
+
+
+def _includes(path: Path, text: bytes, header: Path) -> bool:
+    """A name in quotes means the file beside the includer, if there is one. Else any file of that name may be meant."""
+    if os.fsencode(header.name) not in text:
+        return False
+    for quote, written in _INCLUDE.findall(text):
+        beside = path.parent / os.fsdecode(written)
+        if beside.name == header.name and (quote == b"<" or not beside.is_file() or beside.resolve() == header):
+            return True
+    return False
 
 
 def _project_files(source: Path) -> Iterator[Path]:

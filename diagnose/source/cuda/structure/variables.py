@@ -20,15 +20,18 @@ _NUMBER = re.compile(r"((un)?signed|char|short|int|long|float|double|bool|\s)+|(
 class Variable(NamedTuple):
     name: Span
     statement: Span  # with its qualifiers
+    specifiers: Span  # all that stands before its first declarator
     declarator: Span  # `*rows[4]`, without the initial value
     type: Span | None
     words: frozenset[str]  # that its specifiers can expand to, in any build
     extents: tuple[str, ...]
     value: Span | None
+    is_called: bool  # `value` is a constructor's arguments, with their parentheses
     is_parameter: bool
     is_alias: bool  # a pointer or a reference
     is_alone: bool  # its statement declares nothing else
     is_in_lambda: bool
+    is_in_block: bool  # other statements can be put beside its own
 
     @property
     def is_automatic(self) -> bool:
@@ -38,7 +41,7 @@ class Variable(NamedTuple):
     @property
     def is_const(self) -> bool:
         """Whether it says so itself. A macro may say so in one build and not in the next."""
-        return bool(re.search(r"\bconst(expr)?\b", self.statement.text.partition(self.declarator.text)[0]))
+        return bool(re.search(r"\bconst(expr)?\b", self.specifiers.text))
 
     @property
     def number_type(self) -> str | None:
@@ -68,15 +71,18 @@ def described(file: ParsedFile, declaration: syntax.Declaration) -> Variable:
     return Variable(
         name=file.span(declaration.name),
         statement=file.between(file.start_with_qualifiers(statement), statement.end_byte),
+        specifiers=file.between(file.start_with_qualifiers(statement), declarators[0].start_byte),
         declarator=file.span(own),
         type=file.span(kind) if kind else None,
         words=expressions.specifier_words(file, statement),
         extents=tuple(file.span(extent).text if extent else "" for extent in reversed(declaration.extents)),
         value=file.span(declaration.value) if declaration.value else None,
+        is_called=declaration.value is not None and declaration.value.type in ("argument_list", "parameter_list"),
         is_parameter=declaration.is_parameter,
         is_alias=declaration.is_alias or refers,
         is_alone=len(declarators) == 1,
         is_in_lambda=any(node.type == "lambda_expression" for node in syntax.ancestors(statement)),
+        is_in_block=statement.parent is not None and statement.parent.type == "compound_statement",
     )
 
 
