@@ -21,6 +21,7 @@ _COPIES = frozenset({"mov", "cvta", "cvt", "selp", "and"})
 _ADDRESS = re.compile(r"\[([%\w$]+)(?:\+(-?\d+))?\]")
 _WORD = re.compile(r"[%\w$]+")
 _BITS = re.compile(r"\d+$")
+_FLOATING = re.compile(r"\.b?f\d+$")
 _STACK_POINTERS = ("%SP", "%SPL")
 
 
@@ -219,7 +220,9 @@ def _object_starts(function: DebugFunction) -> list[int]:
 
 
 def _parts(operand: str, statement: Statement) -> list[tuple[str, int]]:
-    """Return each register of `%rd1` or `{%rd1, %rd2}`, with the offset of its bytes."""
+    """Return each register of `%rd1` or `{%rd1, %rd2}` that can hold an address, with the offset of its bytes."""
+    if _FLOATING.search(statement.opcode):
+        return []
     bits = _BITS.search(statement.opcode)
     width = int(bits[0]) // 8 if bits else 0
     return [(register, width * number) for number, register in enumerate(_WORD.findall(operand))]

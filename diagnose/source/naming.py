@@ -19,34 +19,38 @@ class Candidate(NamedTuple):
     pins: frozenset[Position]  # those of the object's that it explains
     fills: bool = True  # else it can only share the object's bytes with a larger variable
 
+    def is_same_as(self, other: "Candidate") -> bool:
+        """Each call of an inlined function has variables of its own, which are pinned on other chains."""
+        is_same_call = not self.pins or not other.pins or not self.pins.isdisjoint(other.pins)
+        return self.variable.declaration == other.variable.declaration and is_same_call
+
 
 def chosen(
     candidates: Mapping[Sighting, Sequence[Candidate]], unlikely: Callable[[Sighting], set[Location]]
 ) -> dict[Sighting, Variable]:
     """Take the best for each object. Variables that are equally good for as many objects go to them in order."""
     best = {sighting: _best(some) for sighting, some in candidates.items()}
-    taken = {variables[0].declaration for variables in best.values() if len(variables) == 1}
-    rivals: dict[tuple[Location, ...], list[Sighting]] = defaultdict(list)
-    for sighting, variables in best.items():
-        if len(variables) > 1:
-            best[sighting] = [variable for variable in variables if variable.declaration not in taken]
-        rivals[tuple(variable.declaration for variable in best[sighting])].append(sighting)
+    settled = [some[0] for some in best.values() if len(some) == 1]
+    rivals: dict[object, list[Sighting]] = defaultdict(list)
+    for sighting, some in best.items():
+        if len(some) > 1:
+            best[sighting] = some = [one for one in some if not any(map(one.is_same_as, settled))]
+        rivals[tuple((one.variable.declaration, one.pins) for one in some)].append(sighting)
     result = {}
     for group in rivals.values():
         left_out = unlikely(group[0]) if len(best[group[0]]) > len(group) else set()
         for number, sighting in enumerate(sorted(group, key=lambda sighting: sighting.span.start)):
-            variables = [variable for variable in best[sighting] if variable.declaration not in left_out]
-            if len(variables) == 1:
-                result[sighting] = variables[0]
-            elif len(variables) == len(group) and _can_go_in_order(variables, group):
-                result[sighting] = variables[number]
+            variables = [one.variable for one in best[sighting] if one.variable.declaration not in left_out]
+            if len(variables) == 1 or (variables and _can_go_in_order(variables, group)):
+                result[sighting] = variables[number % len(variables)]
     return _without_contradictions(result)
 
 
 def _can_go_in_order(variables: Sequence[Variable], group: Sequence[Sighting]) -> bool:
-    """Variables of unknown size are alike only if their objects are."""
-    are_sized = all(variable.type.size is not None for variable in variables)
-    return are_sized or len({len(sighting.span) for sighting in group}) == 1
+    """One line may call their function several times. Variables of unknown size are alike only if their objects are."""
+    if all(variable.type.size is not None for variable in variables):
+        return len(group) % len(variables) == 0
+    return len(group) == len(variables) and len({len(sighting.span) for sighting in group}) == 1
 
 
 def _without_contradictions(names: dict[Sighting, Variable]) -> dict[Sighting, Variable]:
@@ -59,7 +63,7 @@ def _without_contradictions(names: dict[Sighting, Variable]) -> dict[Sighting, V
     return {sighting: variable for sighting, variable in names.items() if not is_contradicted(sighting, variable)}
 
 
-def _best(candidates: Sequence[Candidate]) -> list[Variable]:
+def _best(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Two that are pinned on different lines are no rivals: they take turns at the same bytes."""
     filling = sorted((candidate for candidate in candidates if candidate.fills), key=lambda candidate: candidate.order)
     if not filling:
@@ -69,7 +73,7 @@ def _best(candidates: Sequence[Candidate]) -> list[Variable]:
     if first.variable.type.size is None and any(others):
         return []  # with no size to go by, the object may be either of them, or both in turn
     equals = [one for one in filling if one.score == first.score and (one.pins & first.pins or not one.pins)]
-    return list({candidate.variable.declaration: candidate.variable for candidate in equals}.values())
+    return list({candidate.variable.declaration: candidate for candidate in equals}.values())
 
 
 def sharing(candidates: Sequence[Candidate], first: Variable, taken: set[Location]) -> list[Variable]:
