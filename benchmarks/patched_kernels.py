@@ -98,8 +98,29 @@ def _spilling() -> Iterator[Kernel]:
             yield _kernel(f"{count} kept over {passes} waits", body, "__launch_bounds__(256, 4)")
 
 
+def _structs() -> Iterator[Kernel]:
+    """Only a slot of shared memory can take these, since a pointer walks them."""
+    steps = {"uniform": "(p * 5 + blockIdx.x) % 3", "by lane": "(p * 5 + threadIdx.x) % 3"}
+    waits = {"computes": "total * 0.5f", "streams": "in[p * 4096 + t % 4096]", "waits": "in[int(x * 3e6f)]"}
+    for kind, step in steps.items():
+        for length in (8, 24, 46, 94, 190):
+            for work, value in waits.items():
+                body = f"""  Stack stack;
+  float x = in[t];
+  float* top = stack.items;
+  *top++ = x;
+  for (int p = 0; p < n; ++p) {{
+    x = {value};
+    if ({step} && top < stack.items + {length}) *top++ = x;
+    else total += top[-1];
+  }}"""
+                above = f"struct Stack {{ float items[{length}]; }};"
+                made = _kernel(f"stack of {length}, {kind}, {work}", body, "__launch_bounds__(64)", above)
+                yield made._replace(block=64)
+
+
 def families() -> list[Kernel]:
-    return [*_indexed(), *_loops(), *_spilling()]
+    return [*_indexed(), *_loops(), *_spilling(), *_structs()]
 
 
 def cases() -> list[Kernel]:

@@ -194,3 +194,17 @@ def test_a_trial_that_does_not_build_names_no_temporary_folder():
     body = f"  int a[40] = {{{table}}};\n  int* p = a;\n  *out = p[int(in[threadIdx.x])];"
     result = patched(kernel(body))
     assert f"failed: {Path('k.cu').resolve()}(" in result.fix("static").result
+
+
+def test_an_array_is_cured_though_a_larger_one_keeps_their_bytes():
+    walked = "  float b[4096];\n  for (float* at = b + n; *at > 0; ++at) *at = n;\n  out[n] = b[int(*in)];"
+    indexed = f"{filled(16, 'c')}  for (float* at = c + n; *at > 0; ++at) out[1] += *at;"
+    result = patched(kernel(f"  {{\n{filled(16)}{ROLLED}\n  }}\n  {{\n{walked}\n  }}\n  {{\n{indexed}\n  }}"))
+    print([(f.variable, f.evidence.variables, f.frame_ranges) for f in result.report.findings])
+    assert result.fix("unroll").in_patch
+
+
+def test_unrolling_may_repeat_the_accesses_of_an_object_that_stays():
+    loop = "#pragma unroll 1\n  for (int i = 0; i < 16; ++i) big[int(in[i + threadIdx.x])] += a[i];"
+    result = patched(kernel(f"{filled(16)}  float big[4096];\n{loop}\n  *out = big[n];"))
+    assert result.fix("unroll").in_patch

@@ -18,7 +18,7 @@ _ACCESS = re.compile(r"\[(%\w+)")
 _STATEMENT = re.compile(r"^\s*(?:@!?%\w+\s+)?([a-z][\w.:]*)\s+([^;]*);", re.MULTILINE)
 _OPERAND = re.compile(r"[%\w$]+")
 _WIDTH = re.compile(r"(?:\.v(\d))?\.[bsuf](\d+)$")
-_WIDEST = 16  # bytes
+WIDEST_ACCESS = 16  # bytes
 
 
 class PtxAddresses:
@@ -85,10 +85,10 @@ def _widest_access(body: str, symbol: str) -> int:
     for opcode, operands in statements:
         address, _, after = operands.partition("[")[2].partition("]")
         if opcode.startswith("st.") and reached.intersection(_OPERAND.findall(after)):
-            return _WIDEST  # its address gets out, to code that may do anything
+            return WIDEST_ACCESS  # its address gets out, to code that may do anything
         if reached.intersection(_OPERAND.findall(address)):
             width = _WIDTH.search(opcode)
-            widest = max(widest, int(width[1] or 1) * int(width[2]) // 8 if width else _WIDEST)
+            widest = max(widest, int(width[1] or 1) * int(width[2]) // 8 if width else WIDEST_ACCESS)
     return widest
 
 

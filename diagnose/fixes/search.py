@@ -31,6 +31,13 @@ class Tried(NamedTuple):
         return is_cure and not trial.doubt, is_cure and not trial.risk, is_cure, trial.after is not None
 
     @property
+    def is_best_of_its_fix(self) -> bool:
+        """Another attempt may avoid a risk that lies in this one's edits, but hardly one that lies in the launches."""
+        if self.attempt is None or not self.trial.cured:
+            return False
+        return not self.attempt.risk and not (self.attempt.risk_in_ptx and self.trial.risk)
+
+    @property
     def settles_it(self) -> bool:
         return all(self.merit) and bool(self.trial.edits)
 
@@ -118,8 +125,7 @@ class Search:
             return False
         if candidate.doubt and any(tried.trial.edits for tried in self._best.values()):
             return True
-        is_done = own is not None and own.attempt is not None and bool(own.trial.cured) and not own.attempt.risk
-        return is_done or any(tried.settles_it for tried in self._best.values())
+        return (own is not None and own.is_best_of_its_fix) or any(tried.settles_it for tried in self._best.values())
 
     def _compile_ahead(self, entry: tuple[str, Attempt]) -> None:
         with contextlib.suppress(DiagnoseError):  # its trial meets the same error, and reports it

@@ -65,6 +65,10 @@ class Trial:
     doubt: str | None = None  # why they are likely to make it slower
     in_patch: bool = False
 
+    @property
+    def takes_shared_memory(self) -> bool:
+        return bool(self.before and self.after and self.after.shared_bytes > self.before.shared_bytes)
+
 
 @dataclass(frozen=True)
 class Advice:

@@ -122,7 +122,8 @@ def _help(fix: Advice) -> Remark:
 def _changed_lines(patch: str) -> list[str]:
     """Return a unified diff without its context, each stretch of changes under the place where it starts."""
     lines: list[str] = []
-    for stretch in hunks.stretches(patch):
+    # A helper that the fix adds comes last, or it would crowd out the lines that use it.
+    for stretch in sorted(hunks.stretches(patch), key=lambda one: len(one.added) > _MOST_DIFF_LINES // 2):
         lines.append(f"@ {stretch.file.rpartition('/')[2]}:{stretch.line}")
         lines += [f"- {line.expandtabs(4)}" for line in stretch.removed]
         lines += [f"+ {line.expandtabs(4)}" for line in stretch.added]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from diagnose.fixes import attempt
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import Situation, SourceFix
+from diagnose.fixes.slot_edits import THREAD
 from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.record import Remedy
 from diagnose.source.cuda.structure import heads, launching, numbers, variables
@@ -17,7 +18,6 @@ from diagnose.toolchain import architectures
 _USUAL_BLOCK = 128  # threads, for a kernel that does not say
 _LARGEST = architectures.STATIC_SHARED_BYTES // architectures.WARP  # bytes a thread
 _ZEROS = re.compile(r"\{\s*(0\.?0*[fFuU]?)?\s*\}")
-THREAD = "(threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x"
 
 
 def fits_shared_memory(situation: Situation) -> bool:
@@ -34,6 +34,9 @@ class SharedColumns(SourceFix):
 
     def applies(self, situation: Situation) -> bool:
         return fits_shared_memory(situation)
+
+    def is_worth_saying_untried(self, situation: Situation) -> bool:
+        return not any(trial.takes_shared_memory for trial in situation.finding.trials)
 
     def says(self, situation: Situation) -> str:
         price = f"at {situation.finding.bytes} B for each thread of a block"

@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 _CONSTANT = re.compile(r"\b(?:constexpr|const)\b([^;(){}]*=[^;{}]*);")
+_SUFFIX = re.compile(r"\b(\d+)[uUlL]+\b")
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.floordiv,
+    ast.LShift: lambda value, bits: value << min(bits, 64),
 }
 
 
@@ -37,6 +39,6 @@ def evaluate(expression: str, values: Mapping[str, str], depth: int = 8) -> int 
         return None
 
     try:
-        return value(ast.parse(expression.strip()[:200], mode="eval").body)
+        return value(ast.parse(_SUFFIX.sub(r"\1", expression.strip()[:200]), mode="eval").body)
     except (SyntaxError, ValueError):
         return None

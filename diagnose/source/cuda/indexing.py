@@ -51,6 +51,16 @@ def _changed_by(assignment: Node) -> Node | None:
     return assignment.child_by_field_name("left") or assignment.child_by_field_name("argument")
 
 
+def has_index_of_its_own(tree: Syntax, body: Node) -> bool:
+    """Say whether a function indexes by something that its caller does not give it, such as a member."""
+    for node in syntax.descendants(body):
+        if node.type == "subscript_argument_list":
+            names = [name for name in _names_in(node) if not text_of(name).isupper()]
+            if names and not any(map(tree.declaration_of, names)):
+                return True
+    return False
+
+
 def hides_an_object(tree: Syntax, node: Node) -> bool:
     """A call's result may be a temporary that is indexed. A macro, a method or a call operator may index anything."""
     if node.type != "call_expression":

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from diagnose.analysis.code import AnalysedCode
 from diagnose.model import names
 from diagnose.model.evidence import Limiter
-from diagnose.source.cuda import statements, syntax
+from diagnose.source.cuda import indexing, statements, syntax
 from diagnose.source.cuda.sizes import Types
 from diagnose.source.files import SourceFile, Span
 from diagnose.source.language import Outline, SourceLoop
@@ -74,7 +74,9 @@ class CudaOutline(Outline):
         function = self.tree.function_at(line)
         body = function.child_by_field_name("body") if function else None
         kinds = [child.type for child in body.named_children if child.type != "comment"] if body else []
-        return syntax.function_name(function) if kinds in (["return_statement"], ["expression_statement"]) else None
+        if not body or kinds not in (["return_statement"], ["expression_statement"]):
+            return None
+        return None if indexing.has_index_of_its_own(self.tree, body) else syntax.function_name(function)
 
     def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
         if limiter not in _SPELLINGS:

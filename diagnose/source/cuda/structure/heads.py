@@ -174,7 +174,6 @@ def given_for(program: Program, parameter: Span) -> list[Span] | None:
     return [call.arguments[position] for call in found]
 
 
-@remembered
 def callees(program: Program, within: Span) -> list[Head]:
     """Return the user's functions that may be called in a stretch of code."""
     file = program.files[within.path]
@@ -183,12 +182,24 @@ def callees(program: Program, within: Span) -> list[Head]:
     return [head for name in names if name.isidentifier() for head in named(program, name) if head.body]
 
 
-def may_call_itself(program: Program, head: Head) -> bool:
-    """Go by names, so an overload that calls another counts too."""
-    reached = list(callees(program, head.body)) if head.body else []
-    for callee in reached:
-        reached += [other for other in (callees(program, callee.body) if callee.body else ()) if other not in reached]
-    return head in reached
+def may_be_reentered(program: Program, head: Head) -> bool:
+    """Say whether the text leaves open that a function runs while an earlier call of it has not returned."""
+    reaching = [head]
+    for callee in reaching:
+        name = short_name(callee)
+        if callee.is_kernel:
+            continue
+        is_virtual = any(other.says("virtual") for other in named(program, name))
+        if is_virtual or not name.isidentifier() or calls(program, name) is None:
+            return True
+        for file, call in call_nodes(program, name):
+            caller = around(program, file.span(call))
+            is_in_lambda = any(outer.type == "lambda_expression" for outer in syntax.ancestors(call))
+            if caller is None or caller == head or is_in_lambda:
+                return True
+            if caller not in reaching:
+                reaching.append(caller)
+    return False
 
 
 def room_for_helper(program: Program, head: Head) -> Span | None:

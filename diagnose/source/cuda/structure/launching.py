@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from tree_sitter import Node
 
@@ -10,13 +12,15 @@ from diagnose.source.cuda.structure import expressions, heads, variables
 from diagnose.source.cuda.structure.expressions import Usage, child
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
-from diagnose.source.cuda.structure.variables import Use
+from diagnose.source.cuda.structure.variables import Use, Variable
 
 _ONLY_ASKS = ("cudaFunc", "cudaOccupancy")  # these take a kernel by name, and do not launch it
+_CONVERSIONS = ("dim3", "static_cast", "int", "unsigned")
+_DEEPEST = 12
 
 
 def block_sizes(program: Program, kernel: str) -> list[int] | None:
-    """Return the threads a block of every launch in the project, or None if one is not a constant or is out of view."""
+    """Return the most threads a block of each launch in the project, or None if one has no bound or is out of view."""
     launches = []
     for file, call in heads.call_nodes(program, kernel):
         launches += [(file, node) for node in call.named_children if node.type == "kernel_call_syntax"]
@@ -43,27 +47,61 @@ def _mentions(program: Program, kernel: str) -> int:
     return count
 
 
-def _threads(program: Program, file: ParsedFile, node: Node) -> int | None:
+def _threads(program: Program, file: ParsedFile, node: Node, depth: int = _DEEPEST) -> int | None:
+    """Return the most that an expression can be; of a `dim3`, the product of its sides."""
     node = expressions.unwrapped(node)
-    if node.type == "call_expression" and syntax.text_of(child(node, "function")) == "dim3":
-        node = child(node, "arguments") or node
+    callee = syntax.last_name(child(node, "function"))
+
+    def most(parts: Iterable[Node | None]) -> list[int]:
+        return [(part and _threads(program, file, part, depth - 1)) or 0 for part in parts]
+
+    if not depth:
+        return None
     if node.type in ("argument_list", "initializer_list"):
-        sides = [_threads(program, file, side) for side in node.named_children]
-        return math.prod(side or 0 for side in sides) or None
-    variable = variables.behind(file, node)
-    if variable is None and variables.uses_locals(program, file.span(node)):
+        return math.prod(most(node.named_children)) or None
+    if callee in _CONVERSIONS:
+        return math.prod(most(heads.arguments_of(node))) or None
+    if callee == "min":
+        return min(filter(None, most(heads.arguments_of(node))), default=None)
+    if node.type in ("cast_expression", "compound_literal_expression"):
+        return most([child(node, "value")])[0] or None
+    if node.type == "conditional_expression":
+        return _largest(most([child(node, "consequence"), child(node, "alternative")]))
+    if expressions.operator_of(node) == "*" and node.type == "binary_expression":
+        return math.prod(most([child(node, "left"), child(node, "right")])) or None
+    if variable := variables.behind(file, node):
+        return _most_of_variable(program, file, variable, depth - 1)
+    text = syntax.text_of(node)
+    if variables.uses_locals(program, file.span(node)) or program.macros.varies(text):
         return None
-    if variable is None:
-        text = syntax.text_of(node)
-        return None if program.macros.varies(text) else program.evaluate(text)
+    return program.evaluate(text)
+
+
+def _largest(sizes: Sequence[int | None]) -> int | None:
+    return max(filter(None, sizes)) if sizes and all(sizes) else None
+
+
+def _most_of_variable(program: Program, file: ParsedFile, variable: Variable, depth: int) -> int | None:
     uses = variables.uses(program, variable)
-    if variable.value is None or uses is None:
+    if uses is None or variable.is_parameter:
         return None
-    if child(file.node(variable.value).parent, "right"):  # the range of a `for`, not one value
+    changes = [] if variable.is_const else [use for use in uses if _may_change(file, use)]
+    if variable.value is None:
+        return _most_of_sides(program, file, changes, depth) if "dim3" in variable.words else None
+    if changes or child(file.node(variable.value).parent, "right"):  # the range of a `for` is not one value
         return None
-    if not variable.is_const and any(_may_change(file, use) for use in uses):
-        return None
-    return _threads(program, file, file.node(variable.value))
+    return _threads(program, file, file.node(variable.value), depth)
+
+
+def _most_of_sides(program: Program, file: ParsedFile, changes: list[Use], depth: int) -> int | None:
+    """Read `dim3 block; block.x = 16; block.y = 8;`."""
+    sides: dict[str, list[int | None]] = defaultdict(list)
+    for use in changes:
+        value = child(file.node(use.whole).parent, "right")
+        if use.usage is not Usage.WRITE or use.whole == use.name or value is None:
+            return None
+        sides[syntax.last_name(file.node(use.whole))].append(_threads(program, file, value, depth))
+    return math.prod(_largest(values) or 0 for values in sides.values()) or None
 
 
 def _may_change(file: ParsedFile, use: Use) -> bool:
@@ -77,4 +115,4 @@ def _may_change(file: ParsedFile, use: Use) -> bool:
     if outer.type not in ("argument_list", "initializer_list"):
         return outer.type != "kernel_call_syntax"
     taker = child(outer.parent, "function") or child(expressions.statement_of(outer), "type")
-    return not syntax.last_name(taker).startswith(("dim3", *_ONLY_ASKS))
+    return not syntax.last_name(taker).startswith(("dim3", *_ONLY_ASKS)) and syntax.last_name(taker) != "min"

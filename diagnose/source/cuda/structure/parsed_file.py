@@ -27,6 +27,8 @@ _QUALIFIERS = {
 _SPECIFIERS = {*_QUALIFIERS, "static", "inline", "const", "constexpr", "volatile", "noexcept"}
 _ATTRIBUTE = re.compile(rf"\b(?:{'|'.join(_ATTRIBUTES)})\s*{ARGUMENTS}|\[\[.*?\]\]|{ARGUMENTS}\s*$")
 _DECLARED_NAME = re.compile(r"[*&]? \w+\s*[,)]")
+_DIMENSIONS = re.compile(r"^[ \t]+(?:const +)?dim3 [^;{}]*;", re.MULTILINE)
+_ONLY_NAMES = re.compile(r"((?:dim3|,)\s+\w+\s*)\((\s*\w+(?:\s*[,*]\s*\w+)*\s*)\)(?=\s*[,;])")
 
 
 class Branch(NamedTuple):
@@ -48,6 +50,11 @@ def _blanked(text: str, stretches: list[tuple[int, int]]) -> str:
             parts += [text[done:start], _blank(text[max(start, done) : end])]
             done = end
     return "".join([*parts, text[done:]])
+
+
+def _with_braces(declaration: re.Match[str]) -> str:
+    """`dim3 block(width, height);` would be read as the declaration of a function."""
+    return _ONLY_NAMES.sub(r"\1{\2}", declaration[0])
 
 
 def _is_parameter_type(text: str, start: int, arguments: re.Match[str]) -> bool:
@@ -115,7 +122,7 @@ class ParsedFile:
                 types.append(call.span())
         for start, end in types:  # `f(IN(Buffers) b)` parses once the macro and its arguments are one word
             text = text[:start] + "_" * (end - start) + text[end:]
-        return _blanked(text, hidden)
+        return _blanked(_DIMENSIONS.sub(_with_braces, text), hidden)
 
     def _is_decoration(self, macro: str) -> bool:
         rest = _ATTRIBUTE.sub("", self._macros.expanded(macro))

@@ -1,0 +1,151 @@
+"""An object that no other edit cures moves to shared memory, safely only where every launch is known to fit."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from patching import kernel, patched
+from support import needs_gcc, why_local
+
+import diagnose
+from diagnose.toolchain import tools
+
+pytestmark = needs_gcc
+WALK = """  float* top = FIRST;
+  for (int p = 0; p < n; ++p) {
+    if (in[p * 256 + threadIdx.x] > 0) *top++ = p;
+    else out[p] = top[-1];
+  }"""
+STACK = "  float stack[24];\n" + WALK.replace("FIRST", "stack")
+
+
+def launch(block="128", before=""):
+    return f"void run(int wanted) {{\n  {before}\n  k<<<1, {block}>>>(0, 0, 0);\n}}\n"
+
+
+def slots(result):
+    fix = result.fix("shared-slots")
+    assert fix.verified
+    return fix
+
+
+def builds_for_the_host_too():
+    subprocess.run([tools.find("nvcc"), "-arch=sm_90", "-c", "k.cu", "-o", "k.o"], check=True)
+    return diagnose.diagnose("k.cu").findings == []
+
+
+@pytest.mark.parametrize(
+    ("declaration", "first", "becomes"),
+    [
+        ("float a[24];", "a", "PerThread<float[24], 128> a_of_block;\n  float (&a)[24] = a_of_block.mine();\n  float*"),
+        ("float x = 0, a[24] = {1}, y = x;", "a", "Placed<float[24]>{{1}})->value, y = x;"),
+        ("Pile a(n);", "a.items", "Pile &a = (new (a_of_block.mine()) Placed<Pile>{Pile(n)})->value;"),
+        ("Pile a{3};", "a.items", "Placed<Pile>{Pile{3}})"),
+        ("Pile a = Pile(n + 1);", "a.items", "Placed<Pile>{Pile(n + 1)})"),
+        ("Pile a;", "a.items", "Placed<Pile>)->value;"),
+    ],
+)
+def test_each_kind_of_declaration_keeps_its_initial_value(declaration, first, becomes):
+    above = "struct Pile { float items[24]; __device__ Pile(int n = 0) { items[0] = n; } };"
+    result = patched(kernel(f"  {declaration}\n{WALK.replace('FIRST', first + ' + 1')}", above) + launch())
+    assert slots(result).in_patch
+    assert becomes in result.text
+    assert builds_for_the_host_too()
+
+
+def test_a_function_that_the_host_runs_too_keeps_its_own_variable_there():
+    walk = kernel(
+        STACK.replace("threadIdx.x", "1"), head="__host__ __device__ void walk(const float* in, float* out, int n)"
+    )
+    result = patched(kernel("  walk(in + threadIdx.x, out, n);", walk) + launch())
+    assert "#else\n  float stack[24];\n#endif" in result.text
+    assert builds_for_the_host_too()
+
+
+@pytest.mark.parametrize(
+    ("block", "before", "threads"),
+    [
+        ("block", "int wide = 16, high = 4; dim3 block(wide, high);", 64),
+        ("block", "dim3 block; block.x = 32; block.y = 3;", 96),
+        ("std::min(wanted, 192)", "", 192),
+        ("wanted > 9 ? 64u : 1 << 7", "", 128),
+        ("(dim3)threads", "int warps = 2;\n  int threads = 32 * warps;", 64),
+    ],
+)
+def test_the_slots_are_as_many_as_the_largest_launch_needs(block, before, threads):
+    result = patched(kernel(STACK, "#include <algorithm>") + launch(block, before.replace("; d", ";\n  d")))
+    assert f"PerThread<float[24], {threads}>" in result.text
+
+
+@pytest.mark.parametrize(
+    ("block", "before"),
+    [
+        ("wanted", ""),
+        ("block", "dim3 block; block.x = 32; block.y = wanted;"),
+        ("block", "dim3 block(32); block.y = wanted;"),
+        ("wanted > 9 ? wanted : 64", ""),
+        ("threads", "int threads = 64;\n  dim3 block(threads);\n  threads *= 16;"),
+    ],
+)
+def test_a_launch_with_no_bound_makes_it_unsafe(block, before):
+    result = patched(kernel(STACK) + launch(block, before))
+    assert "threads a block then fails" in slots(result).risk
+    assert not result.diff
+
+
+WALKER = kernel(STACK, head="__device__ inline void walk(const float* in, float* out, int n)")
+CALLER = kernel("  walk(in, out, n);", '#include "walk.cuh"') + launch()
+
+
+def test_a_helper_has_room_for_each_kernel_that_calls_it():
+    other = kernel("  walk(in, out + 1, n);", head="__global__ void wide(const float* in, float* out, int n)")
+    patched(CALLER + other + "void more() { wide<<<1, 256>>>(0, 0, 0); }\n", {"walk.cuh": WALKER})
+    assert "<float[24], 256>" in Path("walk.cuh").read_text()
+    assert builds_for_the_host_too()
+
+
+def test_a_header_that_another_file_reaches_is_not_patched():
+    files = {"walk.cuh": WALKER, "all.cuh": '#include "walk.cuh"\n', "other/more.cu": '#include "../all.cuh"\n'}
+    result = patched(CALLER.replace("walk.cuh", "all.cuh"), files)
+    assert "another file may use `walk`" in slots(result).risk
+
+
+def test_a_header_behind_one_that_this_build_skips_is_not_patched():
+    files = {"walk.cuh": WALKER, "more.cuh": '#include "walk.cuh"\n'}
+    assert not patched(CALLER, files).diff
+
+
+def test_a_recursive_function_gets_no_safe_slot():
+    body = f"{STACK}\n  if (n > 1) walk(in, out, n / 2);\n  *out += stack[n];"
+    walk = kernel(body, head="__device__ __noinline__ void walk(const float* in, float* out, int n)")
+    result = patched(kernel("  walk(in, out, n);", walk) + launch())
+    assert "PerThread" not in result.diff
+
+
+def test_dynamic_shared_memory_makes_it_unsafe():
+    result = patched(kernel(f"{STACK}\n  extern __shared__ float tile[];\n  *out = tile[n];") + launch())
+    assert "dynamic shared memory" in slots(result).risk
+
+
+def test_an_object_with_a_destructor_stays_where_it_is():
+    above = "struct Pile { float items[24]; float* out; __device__ ~Pile() { *out = 0; } };"
+    body = f"  Pile a;\n  a.out = out;\n{WALK.replace('FIRST', 'a.items')}"
+    assert "shared-slots" not in patched(kernel(body, above) + launch()).proved
+
+
+def test_a_cast_to_a_wider_type_gets_its_alignment():
+    result = patched(kernel(f"{STACK}\n  *(float4*)out = ((float4*)stack)[n];") + launch())
+    assert "PerThread<float[24], 128, 16>" in result.text
+
+
+def test_slots_that_crowd_the_sm_only_together_are_not_all_patched():
+    second = STACK.replace("stack", "other").replace("top", "end").replace("> 0", "> 1")
+    result = patched(kernel(f"{STACK}\n{second}\n  *out = stack[n] + other[n];".replace("24", "44")) + launch("64"))
+    assert result.text.count("__shared__") == 1
+
+
+def test_the_diagnostic_shows_the_changed_line_before_the_helper():
+    Path("k.cu").write_text(kernel(STACK) + launch())
+    said = why_local("k.cu", "--verify").stdout
+    assert said.index("stack_of_block.mine()") < said.index("// Shared memory for one")
+    assert "one column a thread" not in said
