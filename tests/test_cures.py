@@ -200,7 +200,6 @@ def test_an_array_is_cured_though_a_larger_one_keeps_their_bytes():
     walked = "  float b[4096];\n  for (float* at = b + n; *at > 0; ++at) *at = n;\n  out[n] = b[int(*in)];"
     indexed = f"{filled(16, 'c')}  for (float* at = c + n; *at > 0; ++at) out[1] += *at;"
     result = patched(kernel(f"  {{\n{filled(16)}{ROLLED}\n  }}\n  {{\n{walked}\n  }}\n  {{\n{indexed}\n  }}"))
-    print([(f.variable, f.evidence.variables, f.frame_ranges) for f in result.report.findings])
     assert result.fix("unroll").in_patch
 
 

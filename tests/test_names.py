@@ -52,6 +52,17 @@ def test_debug_info_names_what_the_text_hides(arch, debug_builds):
     assert debug_builds() == 1
 
 
+def test_parameters_of_one_size_are_named_in_every_call_of_their_function():
+    above = """struct Record { double weights[3]; int keys[4]; };
+struct By { int key; __device__ bool operator()(Record a, Record b) const { return a.keys[key] < b.keys[key]; } };"""
+    body = """  const Record* all = (const Record*)in + threadIdx.x;
+  if (By{n}(all[0], all[32])) out[0] = 1;
+  for (int i = 0; i < n; ++i) if (By{i}(all[64 + i], all[96])) out[i] += 2;"""
+    findings = diagnose.diagnose(kernel(body, above)).findings
+    assert {finding.variable for finding in findings} == {"a", "b"}
+    assert {finding.location.line for finding in findings} == {2}
+
+
 def test_a_cubin_gives_the_right_name_or_none():
     wanted = {line: name for line, name, *_ in expected(HIDDEN)}
     said = {finding.location.line: finding.variable for finding in diagnose.diagnose(cubin(HIDDEN)).findings}
@@ -181,21 +192,35 @@ def test_a_constructor_that_zeroes_is_said_to_be_most_of_the_traffic():
     assert finding.evidence.zeroed_at is None
 
 
-@pytest.mark.parametrize("built", [False, True])
-def test_variables_that_take_turns_at_the_same_bytes_are_both_named(built):
+def taking_turns(early, late):
     helpers = [
         f"""__device__ float {function}(const float* in, int n) {{
-          float {own}[300];
-          for (int i = 0; i < 300; ++i) {own}[i] = in[i];
+          float {own}[{count}];
+          for (int i = 0; i < {count}; ++i) {own}[i] = in[i];
           return {own}[n];
         }}
         """
-        for function, own in (("f", "early"), ("g", "late"))
+        for function, own, count in (("f", "early", early), ("g", "late", late))
     ]
-    source = kernel("*out = f(in, n);\nout[1] = g(in + 1, n);", "".join(helpers))
-    (finding,) = diagnose.diagnose(built_here(source, "k.cubin") if built else source).findings
+    return kernel("*out = f(in, n);\nfor (int k = 1; k < n; ++k) out[k] = g(in + k, *out);", "".join(helpers))
+
+
+@pytest.mark.parametrize("late", [300, 100])
+def test_from_a_cubin_variables_that_take_turns_at_the_same_bytes_are_both_named(late):
+    (finding,) = diagnose.diagnose(built_here(taking_turns(300, late), "k.cubin")).findings
     assert sorted(finding.evidence.variables) == ["early", "late"]
     assert f"{finding.variable}[n]" in finding.location.text
+
+
+@pytest.mark.parametrize("late", [300, 100])
+def test_debug_info_gives_each_of_them_a_finding_of_its_own(late):
+    source = taking_turns(300, late)
+    findings = {finding.variable: finding for finding in diagnose.diagnose(source).findings}
+    assert {name: finding.bytes for name, finding in findings.items()} == {"early": 1200, "late": 4 * late}
+    for name, finding in findings.items():
+        assert f"{name}[n]" in finding.location.text
+        assert all(name in Path(source).read_text().split("\n")[site.line - 1] for site in finding.sites)
+    assert why_local(source).stdout.count("in turn with others") == 2
 
 
 def test_a_parameter_of_unknown_size_is_not_named_for_an_array_on_its_line():
@@ -283,22 +308,6 @@ def test_a_compile_database_lets_debug_info_name_the_objects_of_a_binary():
     assert (finding.variable, finding.evidence.type) == ("own", "float[300]")
     database.write_text("not JSON")
     assert diagnose.diagnose(binary).findings[0].variable is None
-
-
-def test_a_smaller_array_in_the_same_bytes_is_named_on_its_own_line():
-    helpers = [
-        f"""__device__ float {function}(const float* in, int n) {{
-          float {own}[{count}];
-          for (int i = 0; i < {count}; ++i) {own}[i] = in[i];
-          return {own}[n];
-        }}
-        """
-        for function, own, count in (("f", "large", 300), ("g", "small", 100))
-    ]
-    source = kernel("*out = f(in, n);\nfor (int k = 1; k < n; ++k) out[k] = g(in + k, *out);", "".join(helpers))
-    (finding,) = diagnose.diagnose(built_here(source, "k.cubin")).findings
-    assert sorted(finding.evidence.variables) == ["large", "small"]
-    assert f"{finding.variable}[n]" in finding.location.text
 
 
 @pytest.mark.parametrize("built", [False, True])

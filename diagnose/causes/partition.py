@@ -10,7 +10,7 @@ from diagnose.analysis.stack_use import StackUse
 from diagnose.causes import abi, arrays, calls, filling
 from diagnose.causes.verdict import Verdict
 from diagnose.model.reasons.abi import UNUSED_FRAME
-from diagnose.source import object_names, split_arrays
+from diagnose.source import object_names, split_arrays, turns
 from diagnose.source.language import Variable
 from diagnose.source.source_map import SourceMap
 
@@ -34,12 +34,13 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
     others = split_arrays.rejoined(stack.code, source, others)
     names = object_names.of(stack.code, source, others)
     for item in others:
-        variables = [variable for variable in names.get(item, []) if _is_credible(stack, item, variable)]
-        verdict = calls.object_verdict(stack, source, item, variables)
-        verdict = verdict or arrays.verdict(stack, source, item, variables)
-        for temporary in temporaries[item]:
-            item.absorb(temporary)
-        found.append(replace(verdict, accesses=item.accesses))
+        credible = [variable for variable in names.get(item, []) if _is_credible(stack, item, variable)]
+        for part, variables in turns.apart(stack.code, item, credible):
+            verdict = calls.object_verdict(stack, source, part, variables)
+            verdict = verdict or arrays.verdict(stack, source, part, variables)
+            for temporary in temporaries.pop(item, ()):
+                part.absorb(temporary)
+            found.append(replace(verdict, accesses=part.accesses))
     return found
 
 

@@ -28,7 +28,7 @@ def count_like(function: Function, finding: Finding) -> int:
         if finding.evidence.pressure or other.evidence.pressure:
             return bool(finding.evidence.pressure and _local_spills(other))
         if finding.variable and other.variable:
-            return other.variable == finding.variable
+            return finding.variable in other.evidence.variables
         return other.bytes == finding.bytes or keys.of_finding(other) == keys.of_finding(finding)
 
     return sum(map(is_like, function.findings))
@@ -45,7 +45,8 @@ def cures(finding: Finding, before: Function, after: Function, original: Origina
         return sum(map(_local_spills, function.findings))
 
     def objects(function: Function) -> int:
-        return sum(other.bytes for other in function.findings if not other.evidence.pressure)
+        ranges = (part for other in function.findings if not other.evidence.pressure for part in other.frame_ranges)
+        return len({(part.frame, byte) for part in ranges for byte in range(part.start, part.end)})
 
     if finding.evidence.pressure:
         return not spills(after) and objects(after) <= objects(before)

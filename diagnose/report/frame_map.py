@@ -45,8 +45,9 @@ def of(function: Function) -> list[FrameMap]:
 
 def _map(function: Function, frame: FrameRange) -> FrameMap:
     stretches = _stretches(function, frame)
-    findings = {id(finding): finding for _, _, finding in stretches if finding}
-    owners = [_owner(finding, frame) for finding in findings.values()]
+    owned = _owned(function, frame)
+    findings = {id(finding): finding for _, _, finding in owned}
+    owners = [_owner(finding, frame, owned) for finding in findings.values()]
     numbers = {identity: number for number, identity in enumerate(findings)}
     parts = [Part(start, end, numbers[id(finding)] if finding else len(owners)) for start, end, finding in stretches]
     if padding := sum(end - start for start, end, finding in stretches if not finding):
@@ -55,23 +56,31 @@ def _map(function: Function, frame: FrameRange) -> FrameMap:
     return FrameMap("frame" if is_only_its_own else f"frame of {frame.frame}", frame.end, parts, owners)
 
 
-def _owner(finding: Finding, frame: FrameRange) -> Owner:
+def _owner(finding: Finding, frame: FrameRange, owned: list[tuple[int, int, Finding]]) -> Owner:
     own = [part for part in finding.frame_ranges if part.frame == frame.frame]
     label = f"{headlines.title(finding)} `{finding.variable}`" if finding.variable else headlines.title(finding)
+    others = [(start, end) for start, end, other in owned if other is not finding]
+    if any(part.start < end and start < part.end for part in own for start, end in others):
+        label += ", in turn with others"
     return Owner(finding, CAUSE_LETTERS[finding.cause], label, sum(part.end - part.start for part in own), ranges(own))
 
 
-def _stretches(function: Function, frame: FrameRange) -> list[tuple[int, int, Finding | None]]:
-    """Return every byte of a frame, in order, with the finding that it belongs to or None for padding."""
+def _owned(function: Function, frame: FrameRange) -> list[tuple[int, int, Finding]]:
+    """Of the objects that take turns at some bytes, the largest comes first."""
     owned = [
         (part.start, part.end, finding)
         for finding in function.findings
         for part in finding.frame_ranges
         if part.frame == frame.frame
     ]
+    return sorted(owned, key=lambda part: (part[0], -part[1]))
+
+
+def _stretches(function: Function, frame: FrameRange) -> list[tuple[int, int, Finding | None]]:
+    """Return every byte of a frame, in order, with the finding that it belongs to or None for padding."""
     stretches: list[tuple[int, int, Finding | None]] = []
     at = 0
-    for start, end, finding in sorted(owned, key=lambda part: part[:2]):
+    for start, end, finding in _owned(function, frame):
         if start > at:
             stretches.append((at, start, None))
         if end > at:

@@ -9,6 +9,7 @@ from diagnose.analysis.objects import FrameObject
 from diagnose.model.evidence import Location
 from diagnose.source import debug_names, naming, sightings, text_names
 from diagnose.source.language import Variable
+from diagnose.source.naming import Candidate
 from diagnose.source.source_map import SourceMap
 
 
@@ -34,5 +35,14 @@ def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> d
         if is_lesser_part and chosen[sighting].type.size is None:
             continue  # it would be taken to have the size of the whole
         for variable in (chosen[sighting], *naming.sharing(candidates[sighting], chosen[sighting], taken)):
-            names[sighting.item].setdefault(variable.declaration, variable)
+            names[sighting.item].setdefault(variable.declaration, _in_every_call(variable, candidates[sighting]))
     return {item: list(variables.values()) for item, variables in names.items()}
+
+
+def _in_every_call(variable: Variable, candidates: Sequence[Candidate]) -> Variable:
+    """A function that is inlined several times can have its variable in the same bytes each time."""
+    copies = [one.variable for one in candidates if one.pins and one.variable.declaration == variable.declaration]
+    return variable._replace(
+        used_on=variable.used_on.union(*(copy.used_on for copy in copies)),
+        members={line: member for copy in (*copies, variable) for line, member in copy.members.items()},
+    )
