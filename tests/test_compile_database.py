@@ -149,3 +149,11 @@ def test_an_entry_with_no_compiler(command):
     Path("k.cu").write_text("__global__ void k() {}")
     Path("compile_commands.json").write_text(json.dumps([{"directory": ".", "file": "k.cu", **command}]))
     assert "names no compiler" in refusal("k.cu")
+
+
+def test_a_cpp_file_that_the_project_compiles_as_cuda_is_source():
+    Path("k.cpp").write_text(f'#include "{SAMPLES / "dynamic_index.cu"}"\n')
+    assert "not CUDA code" in refusal("k.cpp")
+    entry = {"directory": os.getcwd(), "file": "k.cpp", "command": "nvcc -x cu -c k.cpp"}
+    Path("compile_commands.json").write_text(json.dumps([entry]))
+    assert [finding.reason for finding in diagnose.diagnose("k.cpp").findings] == ["dynamic-index"]

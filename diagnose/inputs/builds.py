@@ -15,6 +15,7 @@ from diagnose.toolchain.build import Build
 from diagnose.toolchain.nvcc_flags import Flag
 from diagnose.toolchain.targets import Target
 
+_UNIT_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx")
 _WRONG_TARGET = re.compile(r"(not supported on|requires|cannot be compiled for) .*(\.target|architecture)")
 
 
@@ -36,9 +37,9 @@ def builds_for(path: Path, options: Options, built: Path | None = None) -> list[
 
 
 def behind_binary(files: Iterable[str], arch: str, options: Options, built: Path | None) -> Build | None:
-    """Return how a cubin was built, if a compile database has one of the `.cu` files that its line info names."""
-    sources = (Path(file) for file in files if file.endswith(".cu") and os.path.isabs(file))
-    listed = [source for source in sources if compile_database.commands_for(source, options, built)]
+    """Return how a cubin was built, if a compile database has one of the CUDA files that its line info names."""
+    sources = (Path(file) for file in files if file.endswith(_UNIT_SUFFIXES) and os.path.isabs(file))
+    listed = [source for source in sources if compile_database.builds_as_cuda(source, options, built)]
     if len(listed) != 1 or not witness.is_file(listed[0]):
         return None
     return builds_for(listed[0], options._replace(archs=(arch,)), built)[0]

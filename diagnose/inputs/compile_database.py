@@ -48,14 +48,26 @@ def commands_for(source: Path, options: Options, built: Path | None = None) -> l
     return []
 
 
+def builds_as_cuda(source: Path, options: Options, built: Path | None = None) -> bool:
+    """Say whether the project compiles a file as CUDA. One of any name may be, and may only include its kernels."""
+    for database in _databases(source.absolute(), options.compile_commands, built):
+        if entries := _entries(database).get(source.resolve()):
+            return _is_cuda(source, entries)
+    return False
+
+
 def cuda_sources(near: Path, named: Path | None) -> set[Path]:
     """Return the files that are compiled as CUDA, in the databases that would be asked about the file `near`."""
     sources = set()
     for database in _databases(near, named, None):
         for source, entries in _entries(database).items():
-            if source.suffix == ".cu" or any(map(_asks_for_cuda, entries)):
+            if _is_cuda(source, entries):
                 sources.add(source)
     return sources
+
+
+def _is_cuda(source: Path, entries: list[Entry]) -> bool:
+    return source.suffix == ".cu" or any(map(_asks_for_cuda, entries))
 
 
 def _asks_for_cuda(entry: Entry) -> bool:

@@ -15,7 +15,18 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeVar
 
 from diagnose.cache import witness
-from diagnose.inputs import builds, caches, device_code, elf, fatbin, limits, members, records, static_library
+from diagnose.inputs import (
+    builds,
+    caches,
+    compile_database,
+    device_code,
+    elf,
+    fatbin,
+    limits,
+    members,
+    records,
+    static_library,
+)
 from diagnose.inputs.leftovers import Leftovers
 from diagnose.inputs.unit import Unit, broken, mapped, once, text_of
 from diagnose.model.errors import DiagnoseError, InputError
@@ -177,7 +188,7 @@ class Discovery:
             yield Unit(name, None, lambda: text)
         elif members.PTX.search(text) and (target := ptxas.target_of(text)):
             yield from device_code.in_ptx(name, target, lambda: text, self._options)
-        elif path and text and (named_as_source or is_source):
+        elif path and text and (named_as_source or is_source or compile_database.builds_as_cuda(path, self._options)):
             for build in builds.builds_for(path, self._options):
                 compiled = functools.partial(builds.cubin_of, build, self._options.timeout)
                 yield Unit(name, build.arch, once(compiled), build, source=build.source)
