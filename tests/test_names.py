@@ -63,6 +63,63 @@ struct By { int key; __device__ bool operator()(Record a, Record b) const { retu
     assert {finding.location.line for finding in findings} == {2}
 
 
+FOUR = "struct Four { float v[4]; };\n"
+SUM = (
+    FOUR + "__device__ Four operator+(const Four& a, const Four& b) { return {{a.v[0] + b.v[0], a.v[1], b.v[2], 1}}; }"
+)
+
+
+def test_a_temporary_is_not_taken_for_the_variables_that_it_is_made_of():
+    body = "  Four a = ((const Four*)in)[n], b = ((const Four*)in)[1];\n  *out = norm(a + b);"
+    source = kernel(body, SUM + "\n__device__ float norm(const Four&);")
+    (finding,) = diagnose.diagnose(source, flags="-rdc=true").findings
+    assert (finding.variable, finding.evidence.is_temporary) == (None, True)
+    assert "a temporary of 16 B" in why_local(source, "--", "-rdc=true").stdout
+
+
+def test_a_temporary_goes_by_the_name_of_the_reference_that_keeps_it():
+    above = "struct Row { float v[20]; };\n__device__ Row load(const float* p) { return {{p[0], p[3], p[6]}}; }"
+    (finding,) = diagnose.diagnose(kernel("  const Row& kept = load(in);\n  *out = kept.v[n];", above)).findings
+    assert (finding.variable, finding.evidence.type) == ("kept", "Row")
+
+
+def test_the_room_for_a_large_result_is_no_object():
+    above = "struct Wide { float v[80]; };\n__device__ Wide make(const float*);"
+    body = "  const Wide made = make(in);\n  for (int i = 0; i < 80; ++i) out[i] = made.v[i];"
+    findings = diagnose.diagnose(kernel(body, above), flags="-rdc=true").findings
+    assert [finding.reason for finding in findings] == ["stack-arguments"]
+
+
+def test_each_array_of_a_call_with_many_arguments_is_named():
+    names = [f"a{number}" for number in range(14)]
+    above = f"__device__ void fill(float*);\n__device__ float mix({', '.join(['float*'] * len(names))});"
+    body = "".join(f"  float {name}[4];\n  fill({name});\n" for name in names) + f"  *out = mix({', '.join(names)});"
+    findings = [one for one in diagnose.diagnose(kernel(body, above), flags="-rdc=true").findings if one.variable]
+    assert sorted(one.variable for one in findings) == sorted(names)
+    assert all(len(one.sites) == 2 and f"fill({one.variable})" in one.location.text for one in findings)
+
+
+def test_an_array_that_shares_bytes_with_the_arguments_of_printf_is_named():
+    array = "  {\n  float pair[2] = {in[0], in[1]};\n  pair[n] += 1;\n  *out = pair[0] * pair[1];\n  }"
+    said = '  if (n > 1) printf("%f %f %f", in[0], in[1], in[2]);'
+    findings = diagnose.diagnose(kernel(f"{array}\n{said}", "#include <cstdio>")).findings
+    assert [(one.reason, one.variable, one.bytes) for one in findings] == [
+        ("dynamic-index", "pair", 8),
+        ("printf", None, 24),
+    ]
+
+
+def test_an_index_below_an_arrays_start_finds_its_array_in_a_callee():
+    above = """__device__ __noinline__ float sorted(const float* in, int n) {
+  float low[64], high[64];
+  for (int i = 0; i < n; ++i) { low[i] = in[i]; high[i] = in[i + n]; }
+  for (int j = int(*in); j > 0 && high[j - 1] > in[1]; --j) high[j] = high[j - 1];
+  return low[n / 2] + high[n / 2];
+}"""
+    findings = diagnose.diagnose(kernel("  *out = sorted(in, n);", above)).findings
+    assert {one.variable: 4 in [site.line for site in one.sites] for one in findings} == {"low": False, "high": True}
+
+
 def test_a_cubin_gives_the_right_name_or_none():
     wanted = {line: name for line, name, *_ in expected(HIDDEN)}
     said = {finding.location.line: finding.variable for finding in diagnose.diagnose(cubin(HIDDEN)).findings}

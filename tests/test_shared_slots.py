@@ -138,10 +138,20 @@ def test_a_cast_to_a_wider_type_gets_its_alignment():
     assert "PerThread<float[24], 128, 16>" in result.text
 
 
-def test_slots_that_crowd_the_sm_only_together_are_not_all_patched():
-    second = STACK.replace("stack", "other").replace("top", "end").replace("> 0", "> 1")
-    result = patched(kernel(f"{STACK}\n{second}\n  *out = stack[n] + other[n];".replace("24", "44")) + launch("64"))
-    assert result.text.count("__shared__") == 1
+def two_stacks(first, second):
+    other = STACK.replace("stack", "other").replace("top", "end").replace("> 0", "> 1").replace("24", str(second))
+    return kernel(f"{STACK.replace('24', str(first))}\n{other}\n  *out = stack[n] + other[n];") + launch("64")
+
+
+def test_all_of_a_kernels_objects_move_together():
+    assert patched(two_stacks(8, 12)).text.count("__shared__") == 2
+
+
+@pytest.mark.parametrize(("second", "doubt"), [(40, "leaves room for"), (4000, "takes cache from what stays")])
+def test_slots_are_left_out_where_they_crowd_the_sm_or_its_cache(second, doubt):
+    result = patched(two_stacks(20, second))
+    assert doubt in slots(result).doubt
+    assert not result.diff
 
 
 def test_the_diagnostic_shows_the_changed_line_before_the_helper():

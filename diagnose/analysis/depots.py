@@ -33,6 +33,12 @@ def size_at_bottom(code: AnalysedCode, frame: Routine) -> int | None:
     return depot.size if depot else 0
 
 
+def has_none(code: AnalysedCode, routine: Routine) -> bool:
+    """Say whether the PTX states that a routine has no objects in memory."""
+    function = _function_of(code, routine)
+    return function is not None and function.depot() is None
+
+
 def placed(code: AnalysedCode, routine: Routine, used: set[int], end: int) -> Depot | None:
     """Return a routine's depot in frame offsets, given the offsets that it is seen to use."""
     function = _function_of(code, routine)
@@ -46,7 +52,7 @@ def placed(code: AnalysedCode, routine: Routine, used: set[int], end: int) -> De
 def _likeliest_base(depot: Depot, used: set[int], end: int) -> int | None:
     def agreement(base: int) -> tuple[int, int]:
         inside = sum(base <= offset < base + depot.size for offset in used)
-        return inside, sum(base + start in used for start in depot.starts)
+        return sum(base + start in used for start in depot.starts), inside
 
     bases = {offset - start for offset in used for start in depot.starts}
     possible = [base for base in sorted(bases) if base % depot.alignment == 0 and 0 <= base <= end - depot.size]

@@ -18,6 +18,7 @@ class FrameObject:
     escapes: list[Escape] = field(default_factory=list)
     callee: Routine | None = None  # whose local it is, when that shares its caller's frame
     alignment: int | None = None  # stated by the PTX, like its bounds; fewer bytes than this are padding
+    holds_arguments: bool = False  # or the result of a call
 
     @property
     def owner(self) -> Routine:

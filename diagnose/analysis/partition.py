@@ -8,8 +8,10 @@ from diagnose.analysis.addresses import Escape
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.objects import FrameObject, offsets_of
+from diagnose.analysis.pointers import Pointer
 from diagnose.analysis.roles import StackAccess
 from diagnose.binary.ptx import Depot
+from diagnose.sass.registers import ZERO
 
 
 def of_frame(
@@ -17,17 +19,28 @@ def of_frame(
 ) -> list[FrameObject]:
     placed = _depots(code, frame, data, escapes, end) if code.context.ptx else {}
     if not placed:
-        return inferred_objects.in_frame(code, frame, data, escapes, end)
+        return _marked(inferred_objects.in_frame(code, frame, data, escapes, end), depots.has_none(code, frame))
     partition = _Partition(frame, placed, end)
     for access in data:
         partition.add_access(access, _stated_offsets(code, placed, access) or _offsets_reached(access, frame))
+    given = _stated_arguments(code, placed)
     for escape in escapes:
-        partition.add_escape(escape)
+        partition.add_escape(escape, None if escape.pointer.passed else given.get(escape.at))
+    for at, offsets in given.items():
+        partition.add_arguments(at, offsets)
     partition.join_to_holders()
     found = partition.stated_objects()
     for limit, left in partition.rest.items():
-        found += inferred_objects.in_frame(code, frame, left.accesses, left.escapes, limit)
+        inferred = inferred_objects.in_frame(code, frame, left.accesses, left.escapes, limit)
+        found += _marked(inferred, frame in placed)
     return sorted(found, key=lambda item: item.spans[0].start)
+
+
+def _marked(inferred: list[FrameObject], is_all_stated: bool) -> list[FrameObject]:
+    """What a function uses beside all the objects that its PTX states, ptxas has made for a call."""
+    for item in inferred:
+        item.holds_arguments = is_all_stated and any(item.frame.holds(access.at) for access in item.accesses)
+    return inferred
 
 
 def _offsets_reached(access: StackAccess, frame: Routine) -> list[int]:
@@ -36,11 +49,22 @@ def _offsets_reached(access: StackAccess, frame: Routine) -> list[int]:
 
 def _stated_offsets(code: AnalysedCode, placed: dict[Routine, Depot], access: StackAccess) -> list[int]:
     """The constant part of `b[i - 1]` lies in the object before `b`. The PTX says which object is meant."""
-    own = code.flow.routines[0]
+    own = code.flow.routine_at(access.at)
     if access.direct or own not in placed:
         return []
     starts = code.context.objects_reached.get(code.section.addresses[access.at], ())
     return [placed[own].base + start for start in starts]
+
+
+def _stated_arguments(code: AnalysedCode, placed: dict[Routine, Depot]) -> dict[int, list[int]]:
+    """Return the objects that each call is given. Registers can hold stale addresses, and lack those on the stack."""
+    reached = code.context.objects_reached
+    return {
+        call.at: [depot.base + start for start in reached[address]]
+        for routine, depot in placed.items()
+        for call in routine.calls
+        if (address := code.section.addresses[call.at]) in reached
+    }
 
 
 def _depots(
@@ -96,9 +120,18 @@ class _Partition:
             numbers = [number for offset in offsets if (number := self._number(offset, access.at)) is not None]
             self._together.update((numbers[0], other) for other in numbers)
 
-    def add_escape(self, escape: Escape) -> None:
+    def add_escape(self, escape: Escape, given: list[int] | None) -> None:
+        """`given` are the objects that the PTX passes there, if it says."""
         for item in {self._holder(offset, escape.at) for offset in offsets_of(escape.pointer, self._frame)}:
-            item.escapes.append(escape)
+            if given is None or not item.is_stated or item.spans[0].start in given:
+                item.escapes.append(escape)
+
+    def add_arguments(self, at: int, offsets: list[int]) -> None:
+        for offset in offsets:
+            item = self._holder(offset, at)
+            if all(escape.at != at for escape in item.escapes):
+                pointer = Pointer(frozenset([(self._frame.number, offset)]), generic=True)
+                item.escapes.append(Escape(at, ZERO, pointer))
 
     def join_to_holders(self) -> None:
         """What a closure or a wrapper in the frame points to is in memory for the same reason as that is."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from diagnose.binary.debug_info import StoredVariable
 from diagnose.binary.debug_ptx import DebugFunction, DebugPtx, Statement
 from diagnose.binary.line_table import Position
+from diagnose.model.data_type import DataType
 
 _MOST_STATEMENTS = 2_000_000  # a few seconds
 _MOST_DEPTH = 64
@@ -27,12 +28,15 @@ _STACK_POINTERS = ("%SP", "%SPL")
 
 @dataclass(eq=False)
 class UsedVariable:
-    """A variable in one call of its function."""
+    """A variable in one call of its function. A temporary has no name, and its size is the most that it can be."""
 
     variable: StoredVariable
     depth: int  # the length of a position in that function
     uses: set[Position] = field(default_factory=set)  # that load it, store it or pass its address on
     indexed: dict[Position, set[int]] = field(default_factory=dict)  # by use, the offsets that an index is added to
+    stores: set[Position] = field(default_factory=set)
+    loads: set[Position] = field(default_factory=set)
+    passed: dict[Position, set[str]] = field(default_factory=dict)  # by use, the callees that are given its address
 
 
 @dataclass(eq=False)
@@ -81,9 +85,12 @@ class _Call:
         self._spaces = spaces  # of its parameters and its result, and of those of the call that it is making
         self._registers: dict[str, _Value] = {}
         self._starts = _object_starts(function)
+        self._stored_at: dict[int, list[StoredVariable]] = {}
+        for variable in function.variables:
+            self._stored_at.setdefault(variable.offset, []).append(variable)
         self._frame: dict[int, _Memory] = {}
         self._results: dict[object, _Memory] = {}
-        self._at = 0
+        self._statement = Statement(0, "", "", [], ())  # that is being followed
         self._has_merged = False
 
     def run(self) -> None:
@@ -96,7 +103,7 @@ class _Call:
     def _pass(self) -> None:
         self._walk.statements_left -= len(self._function.statements)
         for statement in self._function.statements:
-            self._at = statement.at
+            self._statement = statement
             name, operands = statement.name, statement.operands
             if name == "ld":
                 self._load(statement)
@@ -145,7 +152,8 @@ class _Call:
     def _addressed(self, operand: str, statement: Statement) -> _Value:
         address = _ADDRESS.match(operand)
         value = self._plus(address[1], int(address[2] or 0)) if address else {}
-        self._note(value, statement)
+        for used in self._note(value, statement):
+            (used.stores if statement.name == "st" else used.loads).add(self._lines(statement))
         return value
 
     def _load(self, statement: Statement) -> None:
@@ -161,6 +169,17 @@ class _Call:
                 if value := self._registers.get(register):
                     key = offset + part if index is None else None
                     memory.contents[key] = _either(memory.contents.get(key, {}), value)
+                    self._bind(memory, value)
+
+    def _bind(self, memory: _Memory, value: _Value) -> None:
+        """A temporary that a local reference keeps alive goes by the name of that."""
+        holder = self.variable_in(memory) if memory.call is self else None
+        if holder is None or holder.variable.referent is None or holder.variable.is_parameter or len(value) > 1:
+            return
+        ((target, place),) = value.items()
+        bound = self.variable_in(target) if target.call is self and place == _Target(0) else None
+        if bound and not bound.variable.name:
+            bound.variable = holder.variable._replace(type=holder.variable.referent, offset=target.start)
 
     def _call(self, statement: Statement) -> None:
         operands = list(statement.operands)
@@ -168,7 +187,8 @@ class _Call:
         arguments = [self._spaces.pop(name, _Memory()) for name in _WORD.findall("".join(operands[1:2]))]
         given = [value for argument in arguments for value in argument.contents.values()]
         for value in given:
-            self._note(value, statement)
+            for used in self._note(value, statement):
+                used.passed.setdefault(self._lines(statement), set()).add(operands[0])
             for memory in value:  # a wrapper or a closure passes on what it points to
                 for held in memory.contents.values():
                     self._note(held, statement)
@@ -189,22 +209,31 @@ class _Call:
             spaces = dict(zip(callee.parameters, arguments, strict=False))
             _Call(walk, callee, lines, spaces | {"func_retval0": result}).run()
 
-    def _note(self, value: _Value, statement: Statement) -> None:
+    def _note(self, value: _Value, statement: Statement) -> list[UsedVariable]:
+        found = []
+        lines = self._lines(statement)
         for memory, target in value.items():
-            if used := memory.call and memory.call.variable_in(memory):
-                lines = self._lines(statement)
+            if memory.call:
+                used = memory.call.variable_in(memory)
                 used.uses.add(lines)
                 if target.indexed_at is not None:
                     used.indexed.setdefault(lines, set()).add(target.indexed_at)
+                found.append(used)
+        return found
 
-    def variable_in(self, memory: _Memory) -> UsedVariable | None:
+    def variable_in(self, memory: _Memory) -> UsedVariable:
         """Return what an object of this frame is now: inlined functions take turns at the same bytes."""
-        sharing = [variable for variable in self._function.variables if variable.offset == memory.start]
-        if not sharing:
-            return None
-        variable = next((variable for variable in sharing if self._at in variable.code), sharing[0])
+        sharing = self._stored_at.get(memory.start) or [self._temporary_at(memory.start)]
+        variable = next((variable for variable in sharing if self._statement.at in variable.code), sharing[0])
         key = self._caller, variable.name, variable.code, variable.offset
-        return self._walk.variables.setdefault(key, UsedVariable(variable, len(self._caller) + variable.depth + 1))
+        if key not in self._walk.variables:
+            self._walk.variables[key] = UsedVariable(variable, len(self._caller) + variable.depth + 1)
+        return self._walk.variables[key]
+
+    def _temporary_at(self, start: int) -> StoredVariable:
+        following = self._starts[bisect.bisect_right(self._starts, start) :]
+        kind = DataType("", following[0] - start if following else None)
+        return StoredVariable("", kind, start, 0, 0, False, len(self._statement.lines) - 1, range(0))
 
 
 def _object_starts(function: DebugFunction) -> list[int]:

@@ -48,6 +48,7 @@ class StoredVariable(NamedTuple):
     is_parameter: bool
     depth: int  # how many inlined functions it is inside
     code: range  # of the innermost. Arrays of two inlined functions may have one offset
+    referent: DataType | None = None  # the type that it refers to, if it is a reference
 
 
 class FunctionInfo(NamedTuple):
@@ -109,8 +110,16 @@ class DebugInfo:
                     is_parameter=entry.tag == "DW_TAG_formal_parameter",
                     depth=depth,
                     code=_code(function),
+                    referent=self._referent_of(declared),
                 )
                 found.variables.append(variable)
+
+    def _referent_of(self, typed: "DIE") -> DataType | None:
+        while "DW_AT_type" in typed.attributes:
+            typed = typed.get_DIE_from_attribute("DW_AT_type")
+            if typed.tag not in _QUALIFIERS:
+                return self._type_of(typed) if "&" in _POINTER_MARKS.get(str(typed.tag), "") else None
+        return None
 
     def _type_of(self, typed: "DIE") -> DataType:
         if "DW_AT_type" not in typed.attributes:

@@ -65,11 +65,11 @@ class DebugPtx:
 
     def symbol_for(self, symbol: str) -> str:
         """Return a function's symbol in this build. That of a `static` or anonymous one differs from build to build."""
-        return symbol if ptx.find_function([self._text], symbol) else self._by_name.get(_readable(symbol), symbol)
+        return symbol if ptx.find_function([self._text], symbol) else self._by_name.get(readable(symbol), symbol)
 
     @functools.cached_property
     def _by_name(self) -> dict[str, str]:
-        return {_readable(symbol): symbol for symbol in ptx.function_symbols(self._text)}
+        return {readable(symbol): symbol for symbol in ptx.function_symbols(self._text)}
 
     def function(self, symbol: str) -> DebugFunction | None:
         if symbol not in self._functions and (found := ptx.find_function([self._text], symbol)):
@@ -100,7 +100,9 @@ class DebugPtx:
             yield Statement(at, opcode.partition(".")[0], opcode, operands, comparable((line, *open_calls[-1][1])))
 
 
-def _readable(symbol: str) -> str:
+@functools.lru_cache(maxsize=4096)
+def readable(symbol: str) -> str:
+    """Spell a function as both builds do."""
     return keys.of_function(Function(symbol, names.demangle(symbol.partition("$")[0])))
 
 

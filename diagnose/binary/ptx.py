@@ -9,6 +9,7 @@ _DEPOT = re.compile(r"\.align (\d+)\s+\.b8\s+__local_depot\d+\[(\d+)\]")
 _OBJECT_ADDRESS = re.compile(r"%SPL?, (\d+);")
 _CALL_PARAMETER = re.compile(r"\.b(\d+)\s+(?:param(\d+)|retval0)(?:\[(\d+)\])?;")
 _HEADING = re.compile(r"\.(entry|func)\b\s*(?:\([^)]*\))?\s*([\w$]+)[^{;]*\{")
+_CALLEE = re.compile(r"call(?:\.uni)?\s+(?:\(\w+\),\s*)?([\w$]+)")
 _BRACE = re.compile(r"[{}]")
 
 
@@ -85,6 +86,16 @@ def find_function(modules: list[str], symbol: str) -> PtxFunction | None:
         if heading and (end := end_of_block(text, heading.end() - 1)):
             return PtxFunction(text, heading.start(), heading.end() - 1, end, heading[1] == "entry")
     return None
+
+
+def called_by(function: PtxFunction) -> list[PtxFunction]:
+    """Return the functions of its module that it calls by name, itself or through them."""
+    found = [function]
+    for caller in found:
+        for symbol in dict.fromkeys(_CALLEE.findall(caller.text, caller.body, caller.end)):
+            if (callee := find_function([caller.text], symbol)) and all(callee.start != one.start for one in found):
+                found.append(callee)
+    return found[1:]
 
 
 def end_of_block(text: str, opening: int) -> int | None:

@@ -1,4 +1,4 @@
-"""Which object a load or a store in PTX reaches."""
+"""Which object a load, a store or a call in PTX reaches."""
 
 import functools
 import re
@@ -15,6 +15,8 @@ _ADDRESS_ARITHMETIC = re.compile(r"\b(?:add|mov|cvta|selp|or|and)\.\S*64\s+(%\w+
 _REGISTER = re.compile(r"%\w+")
 _OBJECT = re.compile(r"%SPL?, (\d+)")
 _ACCESS = re.compile(r"\[(%\w+)")
+_ARGUMENT = re.compile(r"st\.param\S*\s+\[param[^]]*\](.*)")
+_CALL = re.compile(r"\s*(?:@\S+\s+)?call\b")
 _STATEMENT = re.compile(r"^\s*(?:@!?%\w+\s+)?([a-z][\w.:]*)\s+([^;]*);", re.MULTILINE)
 _OPERAND = re.compile(r"[%\w$]+")
 _WIDTH = re.compile(r"(?:\.v(\d))?\.[bsuf](\d+)$")
@@ -34,20 +36,34 @@ class PtxAddresses:
     def objects_reached(
         self, function: PtxFunction, facts: FunctionFacts, addresses: Sequence[int]
     ) -> dict[int, list[int]]:
-        """Return, by an instruction's address, the depot offsets of the objects that it may reach, if several."""
-        depot = function.depot()
-        if depot is None or len(depot.starts) == 1:
+        """Return, by an instruction's address, the objects that it may reach, as offsets in its function's depot."""
+        statements: dict[int, list[int]] = {}
+        for one in (function, *ptx.called_by(function)):
+            statements |= _objects_by_line(one)
+        if not statements:
             return {}
-        body = function.text[function.body : function.end]
-        first_line = function.text.count("\n", 0, function.body) + 1
-        statements = dict(enumerate(body.split("\n"), first_line))
-        reached = _objects_by_register(body)
-        found = {}
-        for address, position in zip(addresses, self._lines.positions(facts, addresses), strict=True):
-            access = _ACCESS.search(statements.get(position[0][1], "")) if position else None
-            if access and reached[access[1]]:
-                found[address] = sorted(reached[access[1]])
-        return found
+        positions = zip(addresses, self._lines.positions(facts, addresses), strict=True)
+        return {address: statements[lines[0][1]] for address, lines in positions if lines and lines[0][1] in statements}
+
+
+def _objects_by_line(function: PtxFunction) -> dict[int, list[int]]:
+    """Give each access the objects that it reaches, if there are several; and each call those that it is given."""
+    depot = function.depot()
+    body = function.text[function.body : function.end]
+    if depot is None or (len(depot.starts) == 1 and "call" not in body):
+        return {}
+    reached = _objects_by_register(body)
+    found = {}
+    given: set[int] = set()
+    for number, line in enumerate(body.split("\n"), function.text.count("\n", 0, function.body) + 1):
+        if argument := _ARGUMENT.search(line):
+            given.update(*(reached[register] for register in _REGISTER.findall(argument[1])))
+        elif _CALL.match(line):
+            found[number] = sorted(given)
+            given = set()
+        elif len(depot.starts) > 1 and (access := _ACCESS.search(line)) and reached[access[1]]:
+            found[number] = sorted(reached[access[1]])
+    return found
 
 
 def _objects_by_register(body: str) -> dict[str, set[int]]:

@@ -72,6 +72,8 @@ def object_verdict(
     # A printf buffer can share bytes with an array whose life has ended; it is not why the array is there.
     calls = [e for e in item.escapes if e.at in flow.calls and stack.code.callee(e.at) != calling.PRINTF]
     passing = [escape.at for escape in calls if not escape.pointer.passed]
+    if passing and item.holds_arguments:
+        return _stack_arguments(stack, source, item, min(passing), variables)
     users = {flow.routine_at(access.at) for access in item.accesses}
     if not passing and len(users) > 1:
         # Seeing both sides, ptxas may let the callee work the address out for itself.

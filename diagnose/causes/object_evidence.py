@@ -14,10 +14,13 @@ from diagnose.source.source_map import SourceMap
 
 
 def with_blamed_variable_first(source: SourceMap, verdict: Verdict, position: Position) -> Verdict:
-    """Variables whose lives do not overlap can share one object."""
-    if verdict.item is None or len(verdict.item.spans) > 1 or len(verdict.variables) < 2 or not position:
+    """Variables whose lives do not overlap can share one object, and so can those that one pointer chooses among."""
+    if verdict.item is None or len(verdict.variables) < 2 or not position:
         return verdict
-    used = [one for one in verdict.variables if object_lines.expression(source, [position], "indexed", [one])[1]]
+    if len(verdict.item.spans) > 1:
+        used = [one for one in verdict.variables if one.name and one.is_used_on(position)]
+    else:
+        used = [one for one in verdict.variables if object_lines.expression(source, [position], "indexed", [one])[1]]
     return replace(verdict, variables=[*used, *(one for one in verdict.variables if one not in used)])
 
 
@@ -37,11 +40,15 @@ def added(stack: StackUse, source: SourceMap, verdict: Verdict, position: Positi
     )
     if variable is None:
         return evidence
+    if not variable.name:
+        return replace(evidence, is_temporary=True)
     kind = variable.type
     evidence = replace(evidence, type=kind.name or None, declared_bytes=kind.size, is_volatile=kind.is_volatile)
     if source.is_library(variable.declaration.file):
         return replace(evidence, library_variable=variable.name)
-    own = dict.fromkeys(one.name for one in verdict.variables if not source.is_library(one.declaration.file))
+    own = dict.fromkeys(
+        one.name for one in verdict.variables if one.name and not source.is_library(one.declaration.file)
+    )
     member = variable.member_on(position) if is_array else None
     return replace(
         evidence,

@@ -36,7 +36,7 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
     for item in others:
         credible = [variable for variable in names.get(item, []) if _is_credible(stack, item, variable)]
         for part, variables in turns.apart(stack.code, item, credible):
-            verdict = calls.object_verdict(stack, source, part, variables)
+            verdict = abi.object_verdict(stack, part) or calls.object_verdict(stack, source, part, variables)
             verdict = verdict or arrays.verdict(stack, source, part, variables)
             for temporary in temporaries.pop(item, ()):
                 part.absorb(temporary)

@@ -60,9 +60,11 @@ def of(stack: StackUse, source: SourceMap, verdict: Verdict) -> Sites:
 
 def _pins(stack: StackUse, source: SourceMap, verdict: Verdict, item: FrameObject) -> Iterator[_Pin]:
     code = stack.code
+    passing = {code.position(escape.at) for escape in item.escapes if escape.at in code.flow.calls}
     for escape in item.escapes:
         if escape.at not in code.flow.calls:
-            yield _Pin(escape.at, [code.position(escape.at)], "chosen", ADDRESS_STORED)
+            if code.position(escape.at) not in passing:  # else it is stored as an argument
+                yield _Pin(escape.at, [code.position(escape.at)], "chosen", ADDRESS_STORED)
         elif code.callee(escape.at) != calling.PRINTF:
             yield _Pin(escape.at, [code.position(escape.at)], "passed", ADDRESS_ESCAPES)
     for at in objects.calls_to_users(code, item):

@@ -1,6 +1,7 @@
 """Put the cures together. What works alone may not beside another, so the whole is built once more."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,6 +28,15 @@ class _Cure(NamedTuple):
     trial: Trial
     attempt: Attempt
 
+    @property
+    def function(self) -> tuple[Build, str]:
+        return self.source.build, self.source.situation.function.symbol
+
+
+class _Objection(NamedTuple):
+    problem: str | None = None
+    doubt: str | None = None
+
 
 def of(
     builder: Builder, builds: Sequence[Build], searches: Sequence[Searched], *, allows_risk: bool
@@ -36,22 +46,27 @@ def of(
     for search in searches:
         chosen.append(_borrowed(search, filter(None, chosen)) or _best(search, allows_risk))
     cures = list(filter(None, chosen))
-    groups: dict[tuple[Edit, ...], list[_Cure]] = {}
-    for cure in cures:
-        groups.setdefault(cure.attempt.edits, []).append(cure)
     joint = _Joint(builder, builds, allows_risk)
-    objections = {}
-    if len(groups) < 2 or joint.objection_to(cures):  # then one at a time
-        objections = {edits: joint.objection_to([*joint.taken, *group]) for edits, group in groups.items()}
+    objections = joint.take(_by(lambda cure: cure.attempt.edits, [cure for cure in cures if not cure.attempt.block]))
+    # Shared memory pays only if little stays in local memory, so it comes last, and for a whole function at once.
+    objections |= joint.take(_by(lambda cure: cure.function, [cure for cure in cures if cure.attempt.block]))
 
     def final(search: Searched, cure: _Cure | None) -> list[Trial]:
         if cure is None:
             return [tried.trial for tried in search.tried]
-        objection = objections.get(cure.attempt.edits)
+        is_taken = any(taken.attempt.edits == cure.attempt.edits for taken in joint.taken)
+        problem, doubt = _Objection() if is_taken else objections[cure.attempt.edits]
         others = [tried.trial for tried in search.tried if tried.trial.change != cure.trial.change]
-        return [replace(cure.trial, in_patch=not objection, problem=objection), *others]
+        return [replace(cure.trial, in_patch=is_taken, problem=problem, doubt=doubt), *others]
 
     return joint.patch, list(map(final, searches, chosen))
+
+
+def _by(key: Callable[[_Cure], Hashable], cures: Iterable[_Cure]) -> list[list[_Cure]]:
+    groups: dict[Hashable, list[_Cure]] = defaultdict(list)
+    for cure in cures:
+        groups[key(cure)].append(cure)
+    return list(groups.values())
 
 
 def _borrowed(search: Searched, earlier: Iterable[_Cure]) -> _Cure | None:
@@ -60,10 +75,7 @@ def _borrowed(search: Searched, earlier: Iterable[_Cure]) -> _Cure | None:
     if source is None or source.situation.finding.harmless:
         return None
     for cure in earlier:
-        if (cure.source.build, cure.source.situation.function.symbol) == (
-            source.build,
-            source.situation.function.symbol,
-        ):
+        if cure.function == (source.build, source.situation.function.symbol):
             trial = source.of(cure.trial.change, cure.attempt)
             if trial.cured:
                 return _Cure(source, replace(trial, doubt=None), cure.attempt)
@@ -92,11 +104,22 @@ class _Joint:
         self.taken: Sequence[_Cure] = ()
         self.patch = Patch()
 
-    def objection_to(self, cures: Sequence[_Cure]) -> str | None:
-        """Build these cures together, and take them for the patch unless something speaks against it."""
+    def take(self, groups: Sequence[Sequence[_Cure]]) -> dict[tuple[Edit, ...], _Objection]:
+        """Add all the groups to the patch; failing that, one at a time. Return what speaks against each of the rest."""
+        if len(groups) > 1 and not self._objection_to([cure for group in groups for cure in group]):
+            return {}
+        objections: dict[tuple[Edit, ...], _Objection] = {}
+        for group in groups:
+            if objection := self._objection_to(group):
+                objections |= {cure.attempt.edits: objection for cure in group}
+        return objections
+
+    def _objection_to(self, added: Sequence[_Cure]) -> _Objection | None:
+        """Build these cures with those that are taken, and take them too unless something speaks against it."""
+        cures = [*self.taken, *added]
         whole = attempt.joined([cure.attempt for cure in cures])
         if attempt.overlap(whole.edits):
-            return "it changes the same code as another fix"
+            return _Objection("it changes the same code as another fix")
         paths = {edit.path for edit in whole.edits}
         olds = []
         news = []
@@ -105,18 +128,20 @@ class _Joint:
                 program = self._builder.program(build)
                 if paths.isdisjoint(program.files):
                     continue
-                own = [edit for edit in whole.edits if edit.path in program.files]
+                own = whole._replace(edits=tuple(edit for edit in whole.edits if edit.path in program.files))
                 olds.append(self._builder.compiled(build))
-                news.append(self._builder.compiled(build, own))
+                news.append(self._builder.compiled(build, own.edits))
                 risk = None if self._allows_risk else launches.risk(program, olds[-1], news[-1], whole.block)
-                crowding = judge.crowding(olds[-1], news[-1], whole.block)
-                if objection := judge.harm(self._builder, olds[-1], news[-1]) or risk or crowding:
-                    return f"with the rest of it, {objection}"
-                targets = (cure.source for cure in cures if cure.source.build == build)
-                if not all(target.is_cured_by(whole._replace(edits=tuple(own))) for target in targets):
-                    return "it and another fix undo each other"
+                if problem := judge.harm(self._builder, olds[-1], news[-1]) or risk:
+                    return _Objection(f"with the rest of it, {problem}")
+                if not all(cure.source.is_cured_by(own) for cure in cures if cure.source.build == build):
+                    return _Objection("it and another fix undo each other")
+                if whole.block and (doubt := judge.doubt_of_slots(self._builder, olds[-1], news[-1], whole.block)):
+                    return _Objection(doubt=doubt)
         except DiagnoseError as error:
-            return f"it could not be built with the rest: {error}"
+            if "too much shared data" in str(error):
+                return _Objection("not all of the function's objects fit shared memory together")
+            return _Objection(f"it could not be built with the rest: {error}")
         self.taken = cures
         self.patch = Patch(patches.unified_diff(whole.edits), patches.root_for(paths), _totals(olds), _totals(news))
         return None

@@ -16,6 +16,7 @@ from diagnose.toolchain import architectures
 # docs/fixes.md has the timings behind these.
 _FEW_THREADS = 256
 _FEW_STORES = 150  # a thread
+_SHARE_LEFT = 0.1  # of the cost of all findings
 
 # Gives a line of a trial's source as it stands in the user's. A line that the trial added has none.
 Original = Callable[[str, int], tuple[Path, int] | None]
@@ -127,10 +128,20 @@ def doubt(finding: Finding, before: Compiled, after: Compiled, block: int | None
         were, are = (launches.resident_threads(arch, facts, block) for facts in (old, new))
         if new.is_kernel and finding.cost < _FEW_STORES and are <= _FEW_THREADS < were:
             return f"{are} threads an SM hide little latency, and the accesses were few"
-    return crowding(before, after, block)
+    return _crowding(before, after, block)
 
 
-def crowding(before: Compiled, after: Compiled, block: int | None) -> str | None:
+def doubt_of_slots(builder: Builder, before: Compiled, after: Compiled, block: int) -> str | None:
+    """Shared memory is taken from L1, so what stays in local memory pays for it."""
+    for old, new in before.beside(after):
+        if new.shared_bytes > old.shared_bytes and new.local_accesses:
+            was, stays = (_cost(builder.function(*built)) for built in ((before, old), (after, new)))
+            if stays > _SHARE_LEFT * was:
+                return "the shared memory takes cache from what stays in local memory"
+    return _crowding(before, after, block)
+
+
+def _crowding(before: Compiled, after: Compiled, block: int | None) -> str | None:
     for old, new in before.beside(after):
         were, are = (launches.resident_threads(after.cubin.arch, facts, block) for facts in (old, new))
         if new.shared_bytes > old.shared_bytes and 2 * are <= were:

@@ -108,6 +108,7 @@ class Evidence:
     declared_bytes: int | None = None  # of the variable; a finding may hold others too, or only a part of it
     member: str | None = None  # the part of it that is indexed, as in `state.history`
     library_variable: str | None = None  # its name, when it is a library's local and so not the user's
+    is_temporary: bool = False  # debug info says so; it has no name
     locals: Sequence[Local] = field(default_factory=list)  # in the frame of a `-G` build, the largest first
     may_be_several: bool = False  # no PTX states its bounds, so neighbouring objects may be in it
     zeroed_at: Location | None = None  # where it is set to zero, when that is most of its traffic

@@ -19,6 +19,8 @@ def subject_of(finding: Finding) -> str:
         return f"`{finding.variable}`"
     if evidence.library_variable:
         return f"a library's local of {finding.bytes} B"
+    if evidence.is_temporary:
+        return f"a temporary of {finding.bytes} B"
     thing = "array" if finding.record.evidence is Shows.INDEX else "object"
     return f"an {thing} of {finding.bytes} B"
 

@@ -3,25 +3,28 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from diagnose.analysis import variable_uses
+from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.flow import Routine
 from diagnose.analysis.variable_uses import UsedVariable
-from diagnose.binary.debug_ptx import DebugPtx, comparable
+from diagnose.binary.debug_ptx import DebugPtx, comparable, readable
 from diagnose.binary.line_table import Position
 from diagnose.model.data_type import DataType, Member
 from diagnose.model.evidence import Location
 from diagnose.source.files import Span
 from diagnose.source.language import Variable
-from diagnose.source.naming import Candidate
-from diagnose.source.sightings import Sighting
+from diagnose.source.naming import MOST_PADDING, Candidate
+from diagnose.source.sightings import Sighting, callee_at
 from diagnose.source.sources import Sources
 
 _RESERVED = ("__", "_M_")  # members that only a standard library itself uses
 
 
-def candidates(ptx: DebugPtx, sources: Sources, sightings: Sequence[Sighting]) -> dict[Sighting, list[Candidate]]:
+def candidates(
+    code: AnalysedCode, ptx: DebugPtx, sources: Sources, sightings: Sequence[Sighting]
+) -> dict[Sighting, list[Candidate]]:
     """Objects of a function that the debug build cannot speak for are left out."""
     by_owner: dict[Routine, list[Sighting]] = defaultdict(list)
     for sighting in sightings:
@@ -30,42 +33,87 @@ def candidates(ptx: DebugPtx, sources: Sources, sightings: Sequence[Sighting]) -
     for owner, some in by_owner.items():
         wanted = [comparable(position) for one in some for position in (*one.pins, *one.others, *one.first_uses)]
         variables = variable_uses.used_variables(ptx, ptx.symbol_for(owner.defined_as), wanted)
-        if variables is not None:
-            found |= {sighting: list(_matches(ptx, sources, sighting, variables)) for sighting in some}
+        if variables is None:
+            continue
+        calls = [(comparable(code.position(call.at)), callee_at(code, call.at)) for call in owner.calls]
+        given_to = {used: {line for line, callee in calls if _is_passed(used, line, callee)} for used in variables}
+        for sighting in some:
+            matches = (_match(ptx, sources, sighting, used, given_to[used]) for used in variables)
+            found[sighting] = list(filter(None, matches))
     return found
 
 
-def _matches(ptx: DebugPtx, sources: Sources, sighting: Sighting, variables: list[UsedVariable]) -> Iterator[Candidate]:
-    pins = {position: comparable(position) for position in sighting.pins}
-    others = [comparable(position) for position in sighting.others]
-    first_uses = [comparable(position) for position in sighting.first_uses]
-    for used in variables:
-        stored = used.variable
-        pinned = frozenset(position for position, key in pins.items() if key in used.uses)
-        paths = {
-            position: _indexed_member(stored.type, used.indexed[pins[position]], sighting.offsets[position])
-            for position in pinned
-            if pins[position] in used.indexed and position in sighting.offsets
-        }
-        fits = sighting.fits(stored.type.size)
-        # The optimiser can take a struct apart, and leave in memory only the member that is indexed.
-        is_member = any(sighting.fits(member.type.size) for path in paths.values() for member in path)
-        is_smaller = bool(paths) and (stored.type.size or 0) < len(sighting.span)
-        if not (is_member or is_smaller or (fits and _is_near(used, [*pins.values(), *others, *first_uses]))):
-            continue
+def _is_passed(used: UsedVariable, line: Position, callee: str) -> bool:
+    """Of the calls on a line, the optimised code keeps only those that were not inlined."""
+    callees = used.passed.get(line, ())
+    return any(not callee or readable(other) == readable(callee) for other in callees)
+
+
+def _explains(used: UsedVariable, sighting: Sighting, pin: Position) -> bool:
+    line = comparable(pin)
+    if pin in sighting.callees:
+        return _is_passed(used, line, sighting.callees[pin])
+    return line in (used.uses if used.variable.name else used.indexed)
+
+
+def _match(
+    ptx: DebugPtx, sources: Sources, sighting: Sighting, used: UsedVariable, given_to: set[Position]
+) -> Candidate | None:
+    """`given_to` are the calls of the optimised code that get the variable's address."""
+    stored = used.variable
+    pinned = frozenset(pin for pin in sighting.pins if _explains(used, sighting, pin))
+    paths = {
+        pin: _indexed_member(stored.type, used.indexed[comparable(pin)], sighting.offsets[pin])
+        for pin in pinned
+        if comparable(pin) in used.indexed and pin in sighting.offsets
+    }
+    size = stored.type.size
+    fits = (
+        sighting.fits(size)
+        if stored.name
+        else bool(pinned) and (size is None or len(sighting.span) - size < MOST_PADDING)
+    )
+    # The optimiser can take a struct apart, and leave in memory only the member that is indexed.
+    is_member = any(sighting.fits(member.type.size) for path in paths.values() for member in path)
+    is_smaller = bool(paths or pinned & sighting.callees.keys()) and (size or 0) < len(sighting.span)
+    lines = [comparable(position) for position in (*sighting.pins, *sighting.others, *sighting.first_uses)]
+    if not (is_member or is_smaller or (fits and _is_near(used, lines))):
+        return None
+    missed_calls = given_to - set(map(comparable, sighting.callees))
+    if pinned and len(missed_calls) >= len(pinned):  # so it is in another object, which those calls are given
+        return None
+    members = {pin: ".".join(part.name for part in path if part.name) for pin, path in paths.items()}
+    touched = sum(
+        comparable(line) in (used.stores if line in sighting.stores else used.loads) for line in sighting.others
+    )
+    first_uses = sum(comparable(line) in used.indexed for line in sighting.first_uses)
+    score = (
+        len(pinned) - len(missed_calls),
+        len(paths),
+        bool(stored.name),
+        touched,
+        fits,
+        first_uses,
+        size == len(sighting.span),
+    )
+    variable = _variable(ptx, sources, used, min(pinned, default=()))._replace(members=members)
+    return Candidate(variable, score, (-used.depth, stored.offset), pinned, fills=fits or is_member, call=used)
+
+
+def _variable(ptx: DebugPtx, sources: Sources, used: UsedVariable, pin: Position) -> Variable:
+    stored = used.variable
+    if stored.name:
         declaration = _declaration(sources, ptx.files.get(stored.file, ""), stored.line, stored.name)
-        variable = Variable(
-            name=stored.name,
-            declaration=declaration,
-            use=declaration,
-            type=stored.type,
-            is_parameter=stored.is_parameter,
-            used_on=frozenset(used.uses),
-            members={position: ".".join(part.name for part in path if part.name) for position, path in paths.items()},
-        )
-        touched = sum(position in used.uses for position in others)
-        score = len(pinned), len(paths), touched, fits, sum(position in used.indexed for position in first_uses)
-        yield Candidate(variable, score, (-used.depth, stored.offset), pinned, fills=fits or is_member)
+    else:  # a temporary stands on the line of its own function that uses it
+        declaration = sources.location(*pin[-used.depth :][0])
+    return Variable(
+        name=stored.name,
+        declaration=declaration,
+        use=declaration,
+        type=stored.type if stored.name else DataType(""),
+        is_parameter=stored.is_parameter,
+        used_on=frozenset(used.uses),
+    )
 
 
 def _is_near(used: UsedVariable, positions: list[Position]) -> bool:

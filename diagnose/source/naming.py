@@ -9,7 +9,7 @@ from diagnose.model.evidence import Location
 from diagnose.source.language import Variable
 from diagnose.source.sightings import Sighting
 
-_MOST_PADDING = 16
+MOST_PADDING = 16
 
 
 class Candidate(NamedTuple):
@@ -18,11 +18,16 @@ class Candidate(NamedTuple):
     order: tuple[int, ...]  # in which the compiler lays out variables that are alike
     pins: frozenset[Position]  # those of the object's that it explains
     fills: bool = True  # else it can only share the object's bytes with a larger variable
+    call: object = None  # each call of an inlined function has variables of its own, which debug info tells apart
 
-    def is_same_as(self, other: "Candidate") -> bool:
-        """Each call of an inlined function has variables of its own, which are pinned on other chains."""
-        is_same_call = not self.pins or not other.pins or not self.pins.isdisjoint(other.pins)
-        return self.variable.declaration == other.variable.declaration and is_same_call
+    @property
+    def is_checked(self) -> bool:
+        """Whether it is known to fit, by its size or by debug info."""
+        return bool(self.variable.type.size or self.variable.used_on)
+
+    @property
+    def identity(self) -> object:
+        return self.variable.declaration, self.call
 
 
 def chosen(
@@ -30,12 +35,12 @@ def chosen(
 ) -> dict[Sighting, Variable]:
     """Take the best for each object. Variables that are equally good for as many objects go to them in order."""
     best = {sighting: _best(some) for sighting, some in candidates.items()}
-    settled = [some[0] for some in best.values() if len(some) == 1]
+    settled = {some[0].identity for some in best.values() if len(some) == 1}
     rivals: dict[object, list[Sighting]] = defaultdict(list)
     for sighting, some in best.items():
         if len(some) > 1:
-            best[sighting] = some = [one for one in some if not any(map(one.is_same_as, settled))]
-        rivals[tuple((one.variable.declaration, one.pins) for one in some)].append(sighting)
+            best[sighting] = some = [one for one in some if one.identity not in settled]
+        rivals[tuple(one.identity for one in some)].append(sighting)
     result = {}
     for group in rivals.values():
         left_out = unlikely(group[0]) if len(best[group[0]]) > len(group) else set()
@@ -58,7 +63,11 @@ def _without_contradictions(names: dict[Sighting, Variable]) -> dict[Sighting, V
 
     def is_contradicted(sighting: Sighting, variable: Variable) -> bool:
         sizes = (len(other.span) for other, named in names.items() if named.declaration == variable.declaration)
-        return variable.type.size is None and any(abs(size - len(sighting.span)) >= _MOST_PADDING for size in sizes)
+        return (
+            bool(variable.name)
+            and variable.type.size is None
+            and any(abs(size - len(sighting.span)) >= MOST_PADDING for size in sizes)
+        )
 
     return {sighting: variable for sighting, variable in names.items() if not is_contradicted(sighting, variable)}
 
@@ -70,18 +79,23 @@ def _best(candidates: Sequence[Candidate]) -> list[Candidate]:
         return []
     first = max(filling, key=lambda candidate: candidate.score)
     others = (one for one in filling if one.variable.type.is_array and first.pins.isdisjoint(one.pins))
-    if first.variable.type.size is None and any(others):
+    if not first.is_checked and any(others):
         return []  # with no size to go by, the object may be either of them, or both in turn
     equals = [one for one in filling if one.score == first.score and (one.pins & first.pins or not one.pins)]
     return list({candidate.variable.declaration: candidate for candidate in equals}.values())
 
 
-def sharing(candidates: Sequence[Candidate], first: Variable, taken: set[Location]) -> list[Variable]:
-    """Return the variables that use the bytes of `first` at other times, going by the pins that it does not explain."""
-    explained = {pin for one in candidates if one.variable.declaration == first.declaration for pin in one.pins}
-    on_pin: dict[Position, dict[Location, Variable]] = defaultdict(dict)
-    for one in candidates:
-        if one.variable.type.size and one.variable.declaration not in taken and explained.isdisjoint(one.pins):
-            for pin in one.pins:
-                on_pin[pin][one.variable.declaration] = one.variable
-    return [variable for some in on_pin.values() if len(some) == 1 for variable in some.values()]
+def sharing(candidates: Sequence[Candidate], first: Variable | None, taken: set[object]) -> list[Variable]:
+    """Return the variables that use an object's bytes at other times than `first`, by the pins that are left over."""
+    found = []
+    explained = {
+        pin for one in candidates if first and one.variable.declaration == first.declaration for pin in one.pins
+    }
+    left = [one for one in candidates if one.pins and one.is_checked and one.identity not in taken]
+    while left := [one for one in left if explained.isdisjoint(one.pins)]:
+        best = max(left, key=lambda one: one.score)
+        rivals = [one for one in left if one.score == best.score and one.pins & best.pins]
+        if len({one.variable.declaration for one in rivals}) == 1:
+            found.append(best.variable)
+        explained |= best.pins
+    return found

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from diagnose.analysis import objects
+from diagnose.analysis import calling, objects
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.objects import FrameObject
 from diagnose.analysis.pointers import Pointer
@@ -25,6 +25,8 @@ class Sighting:
     pins: dict[Position, Use] = field(default_factory=dict)  # the lines that keep it in memory
     offsets: dict[Position, int] = field(default_factory=dict)  # within it, of the constant part of each index
     others: list[Position] = field(default_factory=list)  # that load or store it
+    stores: set[Position] = field(default_factory=set)  # those of `others` that store it
+    callees: dict[Position, str] = field(default_factory=dict)  # that its pins pass it to; empty through a pointer
     first_uses: list[Position] = field(default_factory=list)  # of what its indexed loads bring
 
     def fits(self, size: int | None) -> bool:
@@ -39,7 +41,9 @@ def of(code: AnalysedCode, source: SourceMap, item: FrameObject) -> Iterator[Sig
     """Only lines of the object's own function count: those of a callee that was not inlined have another chain."""
     for span in item.spans:
         sighting = Sighting(item, span)
-        pins = {code.position(at): use for at, use in _escapes(code, item, span) if item.owner.holds(at)}
+        escapes = {at: use for at, use in _escapes(code, item, span) if item.owner.holds(at)}
+        pins = {code.position(at): use for at, use in escapes.items()}
+        sighting.callees = {code.position(at): callee_at(code, at) for at, use in escapes.items() if use == "passed"}
         for access in _one_a_line(code, item, span):
             if access.is_chosen:
                 pins[code.position(access.at)] = "chosen"
@@ -50,11 +54,19 @@ def of(code: AnalysedCode, source: SourceMap, item: FrameObject) -> Iterator[Sig
                 sighting.first_uses += filter(None, [object_lines.of_first_use(code, access)])
             elif len(sighting.others) < _MOST_LINES:
                 sighting.others.append(code.position(access.at))
+                if access.is_store:
+                    sighting.stores.add(code.position(access.at))
         pins.pop((), None)
         if not pins:
             pins = dict.fromkeys(_likeliest_lines(code, item, span), "any")
         sighting.pins = dict(itertools.islice(pins.items(), _MOST_LINES))
         yield sighting
+
+
+def callee_at(code: AnalysedCode, at: int) -> str:
+    callee = code.flow.calls[at].callee
+    symbol = callee.defined_as if callee else code.callee(at)
+    return "" if symbol == calling.UNNAMED else symbol
 
 
 def _with_callers(code: AnalysedCode, item: FrameObject, position: Position) -> Position:

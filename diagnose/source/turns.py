@@ -1,6 +1,7 @@
 """Variables whose lives do not overlap take turns at the same bytes. Debug info says which access is whose."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from diagnose.analysis.code import AnalysedCode
@@ -12,37 +13,45 @@ from diagnose.source.language import Variable
 def apart(
     code: AnalysedCode, item: FrameObject, variables: Sequence[Variable]
 ) -> list[tuple[FrameObject, list[Variable]]]:
-    """Return an object for each variable, if each has its own reason to be in memory; else the shared one."""
+    """Return an object for each variable, that has its own reason to be in memory, if several have."""
     whole = [(item, list(variables))]
-    if len(item.spans) > 1 or len(variables) < 2 or not all(variable.used_on for variable in variables):
+    if len(item.spans) > 1 or not variables or not all(variable.used_on for variable in variables):
         return whole
     parts = [replace(item, spans=[item.spans[0][: one.type.size]], accesses=[], escapes=[]) for one in variables]
+    unknown = replace(item, accesses=[], escapes=[])
 
-    def user_of(at: int) -> FrameObject | None:
-        users = [part for part, one in zip(parts, variables, strict=True) if one.is_used_on(code.position(at))]
-        return users[0] if len(users) == 1 else None
+    def users_of(at: int) -> list[FrameObject]:
+        return [part for part, one in zip(parts, variables, strict=True) if one.is_used_on(code.position(at))]
 
-    known = {access.at: part for access in item.accesses if (part := user_of(access.at)) and _fits(access, part)}
+    known: dict[int, FrameObject] = {}
     for escape in item.escapes:
-        part = user_of(escape.at)
-        if part is None:
-            return whole
-        part.escapes.append(escape)
+        users = users_of(escape.at)
+        if len(users) == 1 or (not users and escape.at in code.flow.calls):  # a call always has its own line
+            known[escape.at] = users[0] if users else unknown
     for access in item.accesses:
-        part = known.get(access.at) or _nearest(access, known)
-        if part is None:
-            return whole
-        part.accesses.append(access)
-    if not all(part.needs_an_address for part in parts):
+        if len(users := users_of(access.at)) == 1 and _fits(access, users[0]):
+            known[access.at] = users[0]
+    pins = {escape.at for escape in item.escapes} | {one.at for one in item.accesses if one.is_indexed or one.is_chosen}
+    pinned = {part for at, part in known.items() if at in pins}
+    if not pinned or (len(pinned) == 1 and unknown not in pinned):
         return whole
-    return [(part, [variable]) for part, variable in zip(parts, variables, strict=True)]
+    known = {at: part for at, part in known.items() if part in pinned}
+    for escape in item.escapes:
+        _nearest(escape.at, known, lambda _: True).escapes.append(escape)
+    for access in item.accesses:
+        _nearest(access.at, known, functools.partial(_fits, access)).accesses.append(access)
+    named = [(part, [variable]) for part, variable in zip(parts, variables, strict=True)]
+    return [(part, some) for part, some in (*named, (unknown, [])) if part in pinned]
 
 
 def _fits(access: StackAccess, part: FrameObject) -> bool:
+    if not part.owner.holds(access.at):  # a callee has only what it is given
+        return bool(part.escapes)
     return access.is_indexed or access.offset in part.spans[0]
 
 
-def _nearest(access: StackAccess, known: dict[int, FrameObject]) -> FrameObject | None:
-    """An access that was moved or merged has lost its line, but stays within the life of its variable."""
-    possible = [at for at, part in known.items() if _fits(access, part)]
-    return known[min(possible, key=lambda at: abs(at - access.at))] if possible else None
+def _nearest(at: int, known: dict[int, FrameObject], can_be: Callable[[FrameObject], bool]) -> FrameObject:
+    """An instruction that was moved or merged has lost its line, but stays within the life of its variable."""
+    if at in known:
+        return known[at]
+    return known[min(known, key=lambda other: (not can_be(known[other]), abs(other - at)))]

@@ -51,12 +51,13 @@ def _changed_by(assignment: Node) -> Node | None:
     return assignment.child_by_field_name("left") or assignment.child_by_field_name("argument")
 
 
-def has_index_of_its_own(tree: Syntax, body: Node) -> bool:
-    """Say whether a function indexes by something that its caller does not give it, such as a member."""
+def indexes_own_copy(tree: Syntax, body: Node) -> bool:
+    """Say whether a function indexes a member of something that it was given by value."""
     for node in syntax.descendants(body):
-        if node.type == "subscript_argument_list":
-            names = [name for name in _names_in(node) if not text_of(name).isupper()]
-            if names and not any(map(tree.declaration_of, names)):
+        base = node.child_by_field_name("argument") if node.type == "subscript_expression" else None
+        if base and base.type == "field_expression" and syntax.is_run_time_access(node):
+            declarations = map(tree.declaration_of, _names_in(base)[:1])
+            if any(declaration and not declaration.is_alias for declaration in declarations):
                 return True
     return False
 

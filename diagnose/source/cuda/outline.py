@@ -76,7 +76,7 @@ class CudaOutline(Outline):
         kinds = [child.type for child in body.named_children if child.type != "comment"] if body else []
         if not body or kinds not in (["return_statement"], ["expression_statement"]):
             return None
-        return None if indexing.has_index_of_its_own(self.tree, body) else syntax.function_name(function)
+        return None if indexing.indexes_own_copy(self.tree, body) else syntax.function_name(function)
 
     def limit_of(self, limiter: Limiter, opening: int) -> Span | None:
         if limiter not in _SPELLINGS:
