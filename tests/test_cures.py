@@ -203,6 +203,13 @@ def test_an_array_is_cured_though_a_larger_one_keeps_their_bytes():
     assert result.fix("unroll").in_patch
 
 
+def test_a_member_is_selected_though_another_struct_has_one_of_its_name():
+    above = "struct Corners { float v[6]; };\nstruct Edges { float v[3]; };"
+    loop = "  for (int p = 0; p < n; ++p) { c.v[int(in[p])] += 1; out[p] = c.v[int(in[p + n])]; }"
+    body = f"  Corners c = {{}};\n{loop}"
+    assert "pick_element(c.v, " in patched(kernel(body, above)).text
+
+
 def test_unrolling_may_repeat_the_accesses_of_an_object_that_stays():
     loop = "#pragma unroll 1\n  for (int i = 0; i < 16; ++i) big[int(in[i + threadIdx.x])] += a[i];"
     result = patched(kernel(f"{filled(16)}  float big[4096];\n{loop}\n  *out = big[n];"))

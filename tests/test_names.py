@@ -78,7 +78,8 @@ def test_a_temporary_is_not_taken_for_the_variables_that_it_is_made_of():
 
 
 def test_a_temporary_goes_by_the_name_of_the_reference_that_keeps_it():
-    above = "struct Row { float v[20]; };\n__device__ Row load(const float* p) { return {{p[0], p[3], p[6]}}; }"
+    above = """struct Row { float v[40]; };
+__device__ Row load(const float* p) { Row r; for (int i = 0; i < 40; ++i) r.v[i] = p[i * i]; return r; }"""
     (finding,) = diagnose.diagnose(kernel("  const Row& kept = load(in);\n  *out = kept.v[n];", above)).findings
     assert (finding.variable, finding.evidence.type) == ("kept", "Row")
 

@@ -93,6 +93,14 @@ def test_a_launch_with_no_bound_makes_it_unsafe(block, before):
     assert not result.diff
 
 
+@pytest.mark.parametrize(("block", "threads"), [("WIDTH * 2", 192), ("wanted", None)])
+def test_a_launch_in_another_file_counts(block, threads):
+    header = "const int WIDTH = 96;\n__global__ void k(const float* in, float* out, int n);\n"
+    files = {"k.h": header, "host/run.cu": '#include "../k.h"\n' + launch(block)}
+    result = patched(kernel(STACK, '#include "k.h"') + launch("64").replace("run", "own"), files)
+    assert (f"PerThread<float[24], {threads}>" in result.text) if threads else not result.diff
+
+
 WALKER = kernel(STACK, head="__device__ inline void walk(const float* in, float* out, int n)")
 CALLER = kernel("  walk(in, out, n);", '#include "walk.cuh"') + launch()
 

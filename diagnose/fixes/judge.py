@@ -64,10 +64,10 @@ def _has_lost_its_sites(finding: Finding, before: Function, after: Function, ori
     def lines(one: Finding) -> set[tuple[Path, int]]:
         return {(Path(site.file).resolve(), site.line) for site in one.sites}
 
-    others = Counter(line for one in before.findings for line in lines(one)) - Counter(lines(finding))
-    left = {original(site.file, site.line) for one in after.findings for site in one.sites}
-    has_own_line = not lines(finding) <= others.keys()
-    return has_own_line and left <= others.keys() and 2 * (_cost(before) - _cost(after)) >= finding.cost
+    were = Counter(line for one in before.findings for line in lines(one))
+    are = Counter(line for one in after.findings for line in {original(site.file, site.line) for site in one.sites})
+    are_gone = not are[None] and all(are[line] < were[line] for line in lines(finding))
+    return bool(finding.sites) and are_gone and 2 * (_cost(before) - _cost(after)) >= finding.cost
 
 
 def _cost(function: Function) -> float:

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +43,17 @@ class _Job(NamedTuple):
         return self.module.number, self.situation.function.symbol, self.situation.finding.fingerprint
 
 
+def _repeats_last(jobs: Iterable[_Job]) -> list[_Job]:
+    """Instances of one template ask for the same builds, so side by side they would only wait for each other."""
+    firsts: dict[object, _Job] = {}
+    repeats = []
+    for job in jobs:
+        finding = job.situation.finding
+        if firsts.setdefault(finding.evidence.declaration or finding.location or job.place, job) is not job:
+            repeats.append(job)
+    return [*firsts.values(), *repeats]
+
+
 class Verifier:
     def __init__(self, report: Report, options: Options, unit_of: Callable[[Module], Unit]) -> None:
         self._report = report
@@ -52,7 +63,9 @@ class Verifier:
         self._assemblers: dict[tuple[int, str], PtxAssembler | None] = {}
         self._tritons: dict[tuple[int, str], TritonRebuilder | None] = {}
         worst_first = sorted(report.located(), key=lambda found: found.finding.weight, reverse=True)  # get the time
-        self._jobs = [_Job(m, Situation(function, f), self._build_of(m, f)) for m, function, f in worst_first]
+        self._jobs = _repeats_last(
+            _Job(m, Situation(function, f), self._build_of(m, f)) for m, function, f in worst_first
+        )
         own_builds = (unit_of(module).build for module in report.modules if not module.skipped)
         self._builds = list(dict.fromkeys(filter(None, [*own_builds, *(job.build for job in self._jobs)])))
 

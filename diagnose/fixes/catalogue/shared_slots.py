@@ -35,7 +35,8 @@ class SharedSlots(SourceFix):
         return f"move {situation.variable} to shared memory, one slot a thread"
 
     def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
-        threads = _block_size(work) if work.variables else None
+        # For an object that is only passed to a call, it gained nothing in any program that was timed.
+        threads = _block_size(work) if work.variables and situation.finding.cause == "array" else None
         if threads is None:
             return
         moved = listed([f"`{variable.name.text}`" for variable in work.variables])
@@ -57,7 +58,7 @@ def _alignments(finding: Finding) -> list[int]:
     if finding.has_reason(ADDRESS_STORED):  # so its accesses are not known
         return [ptx_addresses.WIDEST_ACCESS]
     widest = max([BANK, *(access.bytes for access in finding.accesses)])
-    return sorted({BANK, widest}) if finding.cause == "array" else [widest]
+    return sorted({BANK, widest})
 
 
 def _misalignment(work: Worksite, ptx: str) -> str | None:

@@ -124,11 +124,12 @@ def _declared_array(program: Program, file: ParsedFile, base: Node) -> Array | N
     else:
         return None
     arrays = [extents for extents in choices if len(extents) > depth]
-    if len(arrays) != 1:
+    lengths = {extents[depth] or _counted(file, variable) for extents in arrays}
+    if len({len(extents) for extents in arrays}) != 1 or lengths & {"", "0", "1"}:  # which may start something longer
         return None
-    length = arrays[0][depth] or _counted(file, variable)
-    if length in ("", "0", "1"):  # the last two may be the start of something longer
-        return None
+    spelled = file.span(base).text
+    # Several structs may have a member of this name, and the compiler knows which is meant.
+    length = lengths.pop() if len(lengths) == 1 else f"sizeof({spelled}) / sizeof({spelled}[0])"
     return Array(
         length,
         syntax.last_name(named),

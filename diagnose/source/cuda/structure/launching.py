@@ -10,6 +10,7 @@ from tree_sitter import Node
 from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import expressions, heads, variables
 from diagnose.source.cuda.structure.expressions import Usage, child
+from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.variables import Use, Variable
@@ -19,17 +20,28 @@ _CONVERSIONS = ("dim3", "static_cast", "int", "unsigned")
 _DEEPEST = 12
 
 
+@remembered
 def block_sizes(program: Program, kernel: str) -> list[int] | None:
     """Return the most threads a block of each launch in the project, or None if one has no bound or is out of view."""
+    declarations = heads.named(program, kernel)
+    sizes = _launched_in(program, kernel) if declarations else None
+    if sizes is None:
+        return None
+    # A file that launches a kernel which no other file has a declaration of is taken to be the only one that does.
+    if sizes and not any(program.is_included_outside(head.name.path) for head in declarations):
+        return sizes
+    others = program.others_naming(kernel)
+    if others is None:
+        return None
+    elsewhere = [_launched_in(other, kernel) for other in others]
+    return None if None in elsewhere else [size for some in (sizes, *elsewhere) for size in some or ()]
+
+
+def _launched_in(program: Program, kernel: str) -> list[int] | None:
     launches = []
     for file, call in heads.call_nodes(program, kernel):
         launches += [(file, node) for node in call.named_children if node.type == "kernel_call_syntax"]
-    declarations = heads.named(program, kernel)
-    if not declarations or _mentions(program, kernel) != len(launches) + len(declarations):
-        return None
-    # A file that launches a kernel which no other file has a declaration of is taken to be the only one that does.
-    is_private = launches and not any(program.is_included_outside(head.name.path) for head in declarations)
-    if not is_private and program.is_named_outside(kernel):
+    if _mentions(program, kernel) != len(launches) + len(heads.named(program, kernel)):
         return None
     sizes = [_threads(program, file, size) for file, launch in launches for size in launch.named_children[1:2]]
     return list(filter(None, sizes)) if all(sizes) else None

@@ -24,6 +24,7 @@ from diagnose.toolchain import compilers
 from diagnose.toolchain.build import Build
 
 _MOST_FILES = 20_000
+_MOST_OTHERS = 16
 _INCLUDE = re.compile(rb'([<"])([^<>"\n\0]+)[>"]')  # also in a macro that an `#include` expands
 
 
@@ -86,12 +87,33 @@ class Program:
         files = (file for file in self.files.values() if name.encode() in file.content)
         return sum(len(word.findall(file.uncommented)) for file in files)
 
-    @remembered
     def is_named_outside(self, name: str) -> bool:
         """Say whether another source file of the project spells a name. One too large to search is taken to."""
+        return self._spelling_outside(name) != []
+
+    def others_naming(self, name: str) -> "list[Program] | None":
+        """Return the other files that spell a name, each with those of our headers that it includes; None if too many.
+
+        No preprocessor is asked about them, so all their branches count.
+        """
+        paths = self._spelling_outside(name)
+        if paths is None or len(paths) > _MOST_OTHERS:
+            return None
+        others = []
+        for path in paths:
+            headers = [header for header in self.files if _includes(path, path.read_bytes(), header)]
+            others.append(Program(path, {route: set() for route in (path, *headers)}, None))
+        return others
+
+    @remembered
+    def _spelling_outside(self, name: str) -> list[Path] | None:
+        if len(self._rest_of_project) == _MOST_FILES:
+            return None
         word = re.compile(rb"\b" + re.escape(name.encode()) + rb"\b")
-        texts = (path.read_bytes() for path in self._rest_of_project if os.access(path, os.R_OK))
-        return len(self._rest_of_project) == _MOST_FILES or any(map(word.search, texts))
+        return [path for path, text in self._texts_outside() if name.encode() in text and word.search(text)]
+
+    def _texts_outside(self) -> Iterator[tuple[Path, bytes]]:
+        return ((path, path.read_bytes()) for path in self._rest_of_project if os.access(path, os.R_OK))
 
     @remembered
     def is_included_outside(self, path: Path) -> bool:
@@ -102,8 +124,7 @@ class Program:
                 own for own, file in self.files.items() if own not in reaching and _includes(own, file.content, header)
             ]
         headers = [header for header in reaching if header != self.main]
-        texts = ((other, other.read_bytes()) for other in self._rest_of_project if os.access(other, os.R_OK))
-        is_included = (_includes(other, text, header) for other, text in texts for header in headers)
+        is_included = (_includes(other, text, header) for other, text in self._texts_outside() for header in headers)
         return bool(headers) and (len(self._rest_of_project) == _MOST_FILES or any(is_included))
 
     @functools.cached_property
