@@ -79,8 +79,9 @@ def test_a_temporary_is_not_taken_for_the_variables_that_it_is_made_of():
 
 def test_a_temporary_goes_by_the_name_of_the_reference_that_keeps_it():
     above = """struct Row { float v[40]; };
-__device__ Row load(const float* p) { Row r; for (int i = 0; i < 40; ++i) r.v[i] = p[i * i]; return r; }"""
-    (finding,) = diagnose.diagnose(kernel("  const Row& kept = load(in);\n  *out = kept.v[n];", above)).findings
+__device__ Row load(const float* p) { Row r; float x = 0; for (float& v : r.v) v = x += *p++; return r; }"""
+    body = "  Row&& kept = load(in);\n  for (int i = 0; i < n; ++i) out[i] = kept.v[int(in[i])]++;"
+    (finding,) = diagnose.diagnose(kernel(body, above)).findings
     assert (finding.variable, finding.evidence.type) == ("kept", "Row")
 
 
@@ -119,6 +120,34 @@ def test_an_index_below_an_arrays_start_finds_its_array_in_a_callee():
 }"""
     findings = diagnose.diagnose(kernel("  *out = sorted(in, n);", above)).findings
     assert {one.variable: 4 in [site.line for site in one.sites] for one in findings} == {"low": False, "high": True}
+
+
+def test_the_line_is_that_of_the_index_though_a_helper_makes_the_access():
+    above = """struct Point { float x, y; };
+__device__ void trade(Point* a, Point* b) {
+  const Point kept = *a;
+  *a = *b;
+  *b = kept;
+}"""
+    body = """  Point points[20];
+  for (int i = 0; i < 20; ++i) points[i] = {in[i], in[i + n]};
+  for (int i = 0; i < n; ++i) {
+    Point* first = &points[int(in[i])];
+    trade(first, points);
+  }
+  *out = points[0].x * points[0].y;"""
+    (finding,) = diagnose.diagnose(kernel(body, above)).findings
+    assert "Point* first" in finding.location.text
+
+
+def test_an_array_that_is_volatile_behind_a_macro_and_a_pointer_is_one_finding():
+    above = """#define AT(i) cells[(i) - 1]
+__device__ float fold(volatile float* cells, float x) {
+  AT(1) = x; AT(2) = x * x; AT(3) = AT(1) + AT(2);
+  return AT(3) * AT(1);
+}"""
+    (finding,) = diagnose.diagnose(kernel("  float work[5];\n  *out = fold(work, *in);", above)).findings
+    assert (finding.variable, finding.reason, finding.evidence.declared_bytes) == ("work", "pinned-object", 20)
 
 
 def test_a_cubin_gives_the_right_name_or_none():

@@ -50,7 +50,7 @@ def _offsets_reached(access: StackAccess, frame: Routine) -> list[int]:
 def _stated_offsets(code: AnalysedCode, placed: dict[Routine, Depot], access: StackAccess) -> list[int]:
     """The constant part of `b[i - 1]` lies in the object before `b`. The PTX says which object is meant."""
     own = code.flow.routine_at(access.at)
-    if access.direct or own not in placed:
+    if own not in placed or (access.direct and any(access.offset in span for span in placed[own].spans())):
         return []
     starts = code.context.objects_reached.get(code.section.addresses[access.at], ())
     return [placed[own].base + start for start in starts]

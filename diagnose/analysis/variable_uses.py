@@ -6,8 +6,10 @@ chain that the same access has in the optimised code.
 """
 
 import bisect
+import itertools
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -37,6 +39,18 @@ class UsedVariable:
     stores: set[Position] = field(default_factory=set)
     loads: set[Position] = field(default_factory=set)
     passed: dict[Position, set[str]] = field(default_factory=dict)  # by use, the callees that are given its address
+    indexed_on: dict[Position, Position] = field(default_factory=dict)  # by use, the line that adds the index
+
+    def take_for(self, own: Position, other: Position) -> None:
+        """Let what is known of one of its uses hold for another spelling of that position."""
+        for lines in (self.uses, self.stores, self.loads):
+            if own in lines:
+                lines.add(other)
+        if own in self.passed:
+            self.passed[other] = self.passed[own]
+        if own in self.indexed:
+            self.indexed[other] = self.indexed[own]
+            self.indexed_on[other] = self.indexed_on[own]
 
 
 @dataclass(eq=False)
@@ -51,25 +65,41 @@ class _Memory:
 class _Target(NamedTuple):
     offset: int
     indexed_at: int | None = None  # the offset to which a run-time term was first added
+    indexed_on: Position = ()  # where one was last added
 
 
 _Value = dict[_Memory, _Target]  # the places that a register may point to
 
 
-def used_variables(ptx: DebugPtx, symbol: str, wanted: Iterable[Position]) -> list[UsedVariable] | None:
+def used_variables(ptx: DebugPtx, symbol: str, wanted: Collection[Position]) -> list[UsedVariable] | None:
     """Return the variables of a function and of the callees that the wanted lines are in; None if it is too large."""
     function = ptx.function(symbol)
     if function is None:
         return None
-    walk = _Walk(ptx, {lines[start:] for lines in wanted for start in range(len(lines))})
+    walk = _Walk(ptx, {line for position in wanted for line in position})
     _Call(walk, function, (), {}).run()
-    return list(walk.variables.values()) if walk.statements_left > 0 else None
+    variables = list(walk.variables.values())
+    _match_shortened_chains(variables, wanted)
+    return variables if walk.statements_left > 0 else None
+
+
+def _match_shortened_chains(variables: list[UsedVariable], wanted: Collection[Position]) -> None:
+    """The optimised code can lack some of the calls on the way to a line, or repeat one of a recursive template."""
+    unmatched: dict[object, list[Position]] = defaultdict(list)
+    for position in set(wanted).difference(*(used.uses for used in variables)):
+        unmatched[position[:1]].append(position)
+    for used in variables if unmatched else ():
+        for own in list(used.uses):
+            for position in unmatched.get(own[:1], ()):
+                lines = iter(own)
+                if all(line in lines for line, _ in itertools.groupby(position)):  # in this order
+                    used.take_for(own, position)
 
 
 @dataclass
 class _Walk:
     ptx: DebugPtx
-    wanted: set[Position]
+    wanted: set[tuple[str, int]]
     variables: dict[object, UsedVariable] = field(default_factory=dict)
     running: list[DebugFunction] = field(default_factory=list)
     statements_left: int = _MOST_STATEMENTS
@@ -133,7 +163,11 @@ class _Call:
         if statement.name == "sub" and right in self._registers:
             return {}  # the distance between two addresses
         base = self._registers.get(left) or self._registers.get(right, {})
-        return {memory: _Target(offset, offset if index is None else index) for memory, (offset, index) in base.items()}
+        lines = self._lines(statement)
+        return {
+            memory: _Target(offset, offset if index is None else index, lines)
+            for memory, (offset, index, _) in base.items()
+        }
 
     def _plus(self, base: str, constant: int) -> _Value:
         if base in _STACK_POINTERS:
@@ -142,7 +176,7 @@ class _Call:
         if not base.startswith("%"):
             return {self._spaces.setdefault(base, _Memory()): _Target(constant)}
         value = self._registers.get(base, {})
-        return {memory: _Target(offset + constant, index) for memory, (offset, index) in value.items()}
+        return {memory: target._replace(offset=target.offset + constant) for memory, target in value.items()}
 
     def _object_at(self, offset: int) -> _Memory:
         following = bisect.bisect_right(self._starts, offset)
@@ -157,14 +191,14 @@ class _Call:
         return value
 
     def _load(self, statement: Statement) -> None:
-        for memory, (offset, index) in self._addressed(statement.operands[1], statement).items():
+        for memory, (offset, index, _) in self._addressed(statement.operands[1], statement).items():
             for register, part in _parts(statement.operands[0], statement) if memory.contents else ():
                 for stored_at, value in list(memory.contents.items()):
                     if index is not None or stored_at in (None, offset + part):
                         self._assign(register, value)
 
     def _store(self, statement: Statement) -> None:
-        for memory, (offset, index) in self._addressed(statement.operands[0], statement).items():
+        for memory, (offset, index, _) in self._addressed(statement.operands[0], statement).items():
             for register, part in _parts(statement.operands[1], statement):
                 if value := self._registers.get(register):
                     key = offset + part if index is None else None
@@ -195,7 +229,7 @@ class _Call:
         key = statement.at, tuple(frozenset(value.items()) for value in given)
         if key not in self._results:
             self._results[key] = _Memory()
-            if given or self._lines(statement) in self._walk.wanted:
+            if given or self._walk.wanted.issuperset(statement.lines[:1]):
                 self._enter(operands[0], self._lines(statement), arguments, self._results[key])
         for name in result:
             self._spaces[name] = self._results[key]
@@ -218,6 +252,7 @@ class _Call:
                 used.uses.add(lines)
                 if target.indexed_at is not None:
                     used.indexed.setdefault(lines, set()).add(target.indexed_at)
+                    used.indexed_on[lines] = target.indexed_on
                 found.append(used)
         return found
 
@@ -264,5 +299,5 @@ def _either(known: _Value, new: _Value) -> _Value:
         first = known[memory]
         second = new[memory]
         if first.indexed_at is None and first != second:
-            merged[memory] = _Target(first.offset, min(first.offset, second.offset))
+            merged[memory] = _Target(first.offset, min(first.offset, second.offset), second.indexed_on)
     return merged

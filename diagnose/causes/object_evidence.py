@@ -40,15 +40,15 @@ def added(stack: StackUse, source: SourceMap, verdict: Verdict, position: Positi
     )
     if variable is None:
         return evidence
+    own = dict.fromkeys(
+        one.name for one in verdict.variables if one.name and not source.is_library(one.declaration.file)
+    )
     if not variable.name:
-        return replace(evidence, is_temporary=True)
+        return replace(evidence, is_temporary=True, variables=list(own))
     kind = variable.type
     evidence = replace(evidence, type=kind.name or None, declared_bytes=kind.size, is_volatile=kind.is_volatile)
     if source.is_library(variable.declaration.file):
         return replace(evidence, library_variable=variable.name)
-    own = dict.fromkeys(
-        one.name for one in verdict.variables if one.name and not source.is_library(one.declaration.file)
-    )
     member = variable.member_on(position) if is_array else None
     return replace(
         evidence,

@@ -33,7 +33,7 @@ def verdicts(stack: StackUse, source: SourceMap, objects: list[FrameObject]) -> 
             others.append(item)
     others = split_arrays.rejoined(stack.code, source, others)
     names = object_names.of(stack.code, source, others)
-    for item in others:
+    for item in split_arrays.joined_by_name(others, names):
         credible = [variable for variable in names.get(item, []) if _is_credible(stack, item, variable)]
         for part, variables in turns.apart(stack.code, item, credible):
             verdict = abi.object_verdict(stack, part) or calls.object_verdict(stack, source, part, variables)

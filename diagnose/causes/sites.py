@@ -78,7 +78,10 @@ def _pins(stack: StackUse, source: SourceMap, verdict: Verdict, item: FrameObjec
         if access.is_indexed or indices.walks_elements(access):
             own = object_lines.of_access(code, source, access)
             guesses = [_where_indexed(code, access, own), own, object_lines.of_first_use(code, access)]
-            if verdict.variable and not any(map(verdict.variable.is_used_on, guesses)):
+            elsewhere = (variable.indexed_elsewhere(own) for variable in verdict.variables)
+            if stated := next(filter(None, elsewhere), None):
+                guesses = [stated]
+            elif verdict.variable and not any(map(verdict.variable.is_used_on, guesses)):
                 guesses.append(verdict.variable.next_use(code.position(access.at)))
             yield _Pin(access.at, guesses, "indexed", indices.reason_of(stack, item, access))
         else:

@@ -13,14 +13,16 @@ def title(finding: Finding) -> str:
 
 def subject_of(finding: Finding) -> str:
     evidence = finding.evidence
+    if evidence.is_temporary and evidence.variables:
+        return f"a temporary (with {listed([f'`{name}`' for name in evidence.variables])})"
+    if evidence.is_temporary:
+        return f"a temporary of {finding.bytes} B"
     if others := [f"`{name}`" for name in evidence.variables[1:]]:
         return f"`{finding.variable}` (like {listed(others)})"
     if finding.variable:
         return f"`{finding.variable}`"
     if evidence.library_variable:
         return f"a library's local of {finding.bytes} B"
-    if evidence.is_temporary:
-        return f"a temporary of {finding.bytes} B"
     thing = "array" if finding.record.evidence is Shows.INDEX else "object"
     return f"an {thing} of {finding.bytes} B"
 

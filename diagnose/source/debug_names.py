@@ -36,6 +36,7 @@ def candidates(
         if variables is None:
             continue
         calls = [(comparable(code.position(call.at)), callee_at(code, call.at)) for call in owner.calls]
+        variables = [used for used in variables if used.variable.name != "this"]
         given_to = {used: {line for line, callee in calls if _is_passed(used, line, callee)} for used in variables}
         for sighting in some:
             matches = (_match(ptx, sources, sighting, used, given_to[used]) for used in variables)
@@ -53,6 +54,8 @@ def _explains(used: UsedVariable, sighting: Sighting, pin: Position) -> bool:
     line = comparable(pin)
     if pin in sighting.callees:
         return _is_passed(used, line, sighting.callees[pin])
+    if sighting.pins[pin] == "any":
+        return line in used.loads or line in used.stores
     return line in (used.uses if used.variable.name else used.indexed)
 
 
@@ -73,16 +76,20 @@ def _match(
         if stored.name
         else bool(pinned) and (size is None or len(sighting.span) - size < MOST_PADDING)
     )
-    # The optimiser can take a struct apart, and leave in memory only the member that is indexed.
+    # The optimiser can take a variable apart, and leave in memory only what is indexed, or accessed as `volatile`.
     is_member = any(sighting.fits(member.type.size) for path in paths.values() for member in path)
+    is_element = (
+        bool(stored.name and pinned) and not sighting.item.needs_an_address and (size or 0) > len(sighting.span)
+    )
     is_smaller = bool(paths or pinned & sighting.callees.keys()) and (size or 0) < len(sighting.span)
     lines = [comparable(position) for position in (*sighting.pins, *sighting.others, *sighting.first_uses)]
-    if not (is_member or is_smaller or (fits and _is_near(used, lines))):
+    if not (is_member or is_element or is_smaller or (fits and _is_near(used, lines))):
         return None
     missed_calls = given_to - set(map(comparable, sighting.callees))
     if pinned and len(missed_calls) >= len(pinned):  # so it is in another object, which those calls are given
         return None
     members = {pin: ".".join(part.name for part in path if part.name) for pin, path in paths.items()}
+    members |= {line: member for pin, member in members.items() if (line := used.indexed_on[comparable(pin)])}
     touched = sum(
         comparable(line) in (used.stores if line in sighting.stores else used.loads) for line in sighting.others
     )
@@ -96,8 +103,12 @@ def _match(
         first_uses,
         size == len(sighting.span),
     )
+    if not (pinned or touched or first_uses or (used.indexed and sighting.offsets)):
+        return None
     variable = _variable(ptx, sources, used, min(pinned, default=()))._replace(members=members)
-    return Candidate(variable, score, (-used.depth, stored.offset), pinned, fills=fits or is_member, call=used)
+    return Candidate(
+        variable, score, (-used.depth, stored.offset), pinned, fills=fits or is_member or is_element, call=used
+    )
 
 
 def _variable(ptx: DebugPtx, sources: Sources, used: UsedVariable, pin: Position) -> Variable:
@@ -112,7 +123,8 @@ def _variable(ptx: DebugPtx, sources: Sources, used: UsedVariable, pin: Position
         use=declaration,
         type=stored.type if stored.name else DataType(""),
         is_parameter=stored.is_parameter,
-        used_on=frozenset(used.uses),
+        used_on=frozenset([*used.uses, *filter(None, used.indexed_on.values())]),
+        indexed_on=used.indexed_on,
     )
 
 

@@ -34,6 +34,7 @@ class Variable(NamedTuple):
     counted_by: frozenset[int] | None = None  # the lines of the loops whose counters alone vary its index there
     used_on: frozenset[Position] = frozenset()  # as debug info has it
     members: Mapping[Position, str] = {}  # that its lines index
+    indexed_on: Mapping[Position, Position] = {}  # by use, the line that adds the index, as debug info has it
 
     @property
     def is_unsized_parameter(self) -> bool:
@@ -42,6 +43,12 @@ class Variable(NamedTuple):
 
     def is_used_on(self, position: Position) -> bool:
         return comparable(position) in self.used_on
+
+    def indexed_elsewhere(self, position: Position) -> Position:
+        """Return the line that indexes it for an access on another: in `f(a[i])` the load is in `f`."""
+        use = comparable(position)
+        added = self.indexed_on.get(use, ())
+        return () if added[-len(use) :] == use else added
 
     def next_use(self, position: Position) -> Position:
         """Return the first line after this one, in the same call of its function, that uses it."""

@@ -15,10 +15,10 @@ from diagnose.source.source_map import SourceMap
 
 
 def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> dict[FrameObject, list[Variable]]:
-    """An item that holds several variables has those that are indexed first, then the largest, and temporaries last."""
+    """An item that holds several variables has those that are indexed first, then the largest with a name."""
     if not source.has_lines:
         return {}
-    seen = [sighting for item in items for sighting in sightings.of(code, source, item)]
+    seen = [sighting for item in items if not item.holds_arguments for sighting in sightings.of(code, source, item)]
     candidates = {sighting: text_names.candidates(code, source.finder, sighting) for sighting in seen}
     stated = [sighting for sighting in seen if sighting.item.is_stated]
     in_doubt = any(text_names.leaves_doubt(sighting, candidates[sighting]) for sighting in stated)
@@ -31,7 +31,8 @@ def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> d
     taken = {one.identity for seen_as, named in chosen.items() for one in candidates[seen_as] if one.variable is named}
     names: dict[FrameObject, dict[Location, Variable]] = defaultdict(dict)
     partly_named = {one.item for one in seen if one not in chosen or chosen[one].is_unsized_parameter}
-    for sighting in sorted(seen, key=lambda one: (not one.offsets, -len(one.span), one.span.start)):
+    temporaries = {sighting for sighting, variable in chosen.items() if not variable.name}
+    for sighting in sorted(seen, key=lambda one: (not one.offsets, one in temporaries, -len(one.span), one.span.start)):
         first = chosen.get(sighting)
         is_lesser_part = sighting.item in partly_named and 2 * len(sighting.span) < sighting.item.size
         if first and first.name and is_lesser_part and first.type.size is None:
@@ -40,7 +41,7 @@ def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> d
         others = naming.sharing(candidates[sighting], first, taken) if first or is_from_debug_info else []
         for variable in filter(None, (first, *others)):
             names[sighting.item].setdefault(variable.declaration, _in_every_call(variable, candidates[sighting]))
-    return {item: sorted(some.values(), key=lambda variable: not variable.name) for item, some in names.items()}
+    return {item: list(variables.values()) for item, variables in names.items()}
 
 
 def _as_returned(source: SourceMap, sighting: Sighting, found: Candidate, in_text: Sequence[Candidate]) -> Candidate:
@@ -60,5 +61,6 @@ def _in_every_call(variable: Variable, candidates: Sequence[Candidate]) -> Varia
     copies = [one.variable for one in candidates if one.pins and one.variable.declaration == variable.declaration]
     return variable._replace(
         used_on=variable.used_on.union(*(copy.used_on for copy in copies)),
+        indexed_on={line: added for copy in (*copies, variable) for line, added in copy.indexed_on.items()},
         members={line: member for copy in (*copies, variable) for line, member in copy.members.items()},
     )

@@ -5,10 +5,12 @@ One that is accessed as `volatile`, but only at constant indices, becomes an obj
 
 import itertools
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.analysis.objects import FrameObject
 from diagnose.model.evidence import Location
+from diagnose.source.language import Variable
 from diagnose.source.source_map import SourceMap
 
 _LARGEST_ELEMENT = 16
@@ -26,6 +28,19 @@ def rejoined(code: AnalysedCode, source: SourceMap, items: list[FrameObject]) ->
             else:
                 found.append(item)
     return found
+
+
+def joined_by_name(items: list[FrameObject], names: Mapping[FrameObject, Sequence[Variable]]) -> list[FrameObject]:
+    """Debug info names each element for its array, also behind a macro or a pointer."""
+    found: dict[object, FrameObject] = {}
+    for item in items:
+        variables = names.get(item, ())
+        is_stated = len(variables) == 1 and bool(variables[0].used_on)
+        is_element = is_stated and not item.needs_an_address and item.size < (variables[0].type.size or 0)
+        first = found.setdefault((variables[0].declaration, min(variables[0].used_on)) if is_element else item, item)
+        if first is not item:
+            first.absorb(item)
+    return list(found.values())
 
 
 def _array_of(code: AnalysedCode, source: SourceMap, item: FrameObject) -> Location | None:

@@ -89,9 +89,15 @@ def leaves_doubt(sighting: Sighting, found: Sequence[Candidate]) -> bool:
     """The text settles only an array or a `volatile` of the right size, that has no rival and is on all the lines."""
     if len(found) != 1:
         return True
+    if any(use == "indexed" and len(pin) > 1 for pin, use in sighting.pins.items()) and _only_dereferences(found[0]):
+        return True  # the index is on a line of some caller
     kind = found[0].variable.type
     has_no_members = kind.is_array or kind.is_volatile
     return not (has_no_members and sighting.fits(kind.size) and found[0].pins == sighting.pins.keys())
+
+
+def _only_dereferences(candidate: Candidate) -> bool:
+    return "[" not in (candidate.variable.use.text or "")
 
 
 def unrolled_away(code: AnalysedCode, finder: VariableFinder, sighting: Sighting) -> set[Location]:

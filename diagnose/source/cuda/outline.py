@@ -24,6 +24,7 @@ _SPELLINGS: dict[Limiter, str] = {
     "__launch_bounds__": r"(?:__launch_bounds__|\w*LAUNCH_BOUNDS\w*)",
     "__maxnreg__": "__maxnreg__",
 }
+_ASSERTION = re.compile(r"\w*(assert|expect|check)\w*\s*\(", re.IGNORECASE)
 
 
 class CudaOutline(Outline):
@@ -73,7 +74,8 @@ class CudaOutline(Outline):
     def accessor_at(self, line: int) -> str | None:
         function = self.tree.function_at(line)
         body = function.child_by_field_name("body") if function else None
-        kinds = [child.type for child in body.named_children if child.type != "comment"] if body else []
+        statements = [child for child in body.named_children if child.type != "comment"] if body else []
+        kinds = [child.type for child in statements if not _ASSERTION.match(syntax.text_of(child))]
         if not body or kinds not in (["return_statement"], ["expression_statement"]):
             return None
         return None if indexing.indexes_own_copy(self.tree, body) else syntax.function_name(function)
