@@ -110,7 +110,9 @@ def test_an_array_goes_to_shared_memory_where_the_block_size_is_known():
 
 
 def test_a_cure_that_is_likely_to_lose_is_shown_and_left_out():
-    result = patched(as_written(SAMPLES / "select_chain.cu"))
+    result = patched(
+        as_written(SAMPLES / "select_chain.cu").replace("__global__", "__global__ __launch_bounds__(1024)")
+    )
     assert result.fix("selects").verified
     assert "likely slower" in result.fix("selects").result
     assert not result.diff
@@ -208,6 +210,34 @@ def test_a_member_is_selected_though_another_struct_has_one_of_its_name():
     loop = "  for (int p = 0; p < n; ++p) { c.v[int(in[p])] += 1; out[p] = c.v[int(in[p + n])]; }"
     body = f"  Corners c = {{}};\n{loop}"
     assert "pick_element(c.v, " in patched(kernel(body, above)).text
+
+
+def vector_kernel(members, element):
+    above = f"struct Vector {{ {members} __device__ float& operator[](int i) {{ return {element}; }} }};"
+    step = "{ const int axis = in[p]; v[axis] += 1; out[p] = v[int(in[p + n])]; }"
+    # Beside no larger array, ptxas would select by itself.
+    large = "  float large[4096];\n  for (int i = 0; i < n; ++i) large[i] = in[i];"
+    return kernel(f"{large}\n  Vector v = {{}};\n  for (int p = 0; p < n; ++p) {step}\n  *out = large[n / 2];", above)
+
+
+def test_a_vector_type_is_selected_from_where_it_is_indexed():
+    result = patched(vector_kernel("float x, y, z;", "reinterpret_cast<float*>(this)[i]"))
+    assert "pick_among<sizeof(v) / sizeof(v[0])>(&v[0], axis)" in result.text
+    assert [finding.variable for finding in diagnose.diagnose("k.cu").findings] == ["large"]
+
+
+@pytest.mark.parametrize("element", ["((float*)this)[i & 3]", "((float*)this)[3 - i]", "((float*)this)[i - 1]"])
+def test_an_operator_that_is_no_plain_index_is_left_alone(element):
+    result = patched(vector_kernel("float x, y, z, w;", element), unsafe_fixes=True)
+    assert "&v[0]" not in result.diff
+    assert "selects" not in result.proved
+
+
+def test_the_cure_of_one_array_is_not_claimed_for_its_neighbour():
+    walk = "  for (float* at = b + n; *at > 0; ++at) out[1] += *at;"
+    result = patched(kernel(f"{filled(16)}{filled(16, 'b')}{ROLLED}\n{walk}"))
+    patched_ones = [one.variable for one in result.report.findings if any(fix.in_patch for fix in one.fixes)]
+    assert patched_ones == ["a"]
 
 
 def test_unrolling_may_repeat_the_accesses_of_an_object_that_stays():

@@ -19,7 +19,7 @@ def test_a_table_that_another_instance_writes_is_not_made_static():
   if (W) ((char*)a)[n] = threadIdx.x;
   out[threadIdx.x] = a[int(in[threadIdx.x])];"""
     text = kernel(body, "template <bool W>") + "template __global__ void k<false>(const float*, float*, int);"
-    assert "static" not in patched(text, unsafe_fixes=True).text
+    assert "static" not in patched(text, unsafe_fixes=True).proved
 
 
 def test_a_table_that_a_skipped_branch_writes_is_not_made_static():

@@ -101,6 +101,16 @@ def test_a_launch_in_another_file_counts(block, threads):
     assert (f"PerThread<float[24], {threads}>" in result.text) if threads else not result.diff
 
 
+@pytest.mark.parametrize("files", [{}, {"host.cpp": 'void run() { launch_by_name("k", 1024); }\n'}])
+def test_a_kernel_with_no_launch_in_view_gets_no_safe_slots(files):
+    assert "threads a block then fails" in slots(patched(kernel(STACK), files)).risk
+
+
+def test_slots_that_are_unsafe_say_too_that_they_are_likely_to_lose():
+    result = patched(two_stacks(20, 4000).replace("<<<1, 64>>>", "<<<1, wanted>>>"))
+    assert "takes cache" in slots(result).doubt
+
+
 WALKER = kernel(STACK, head="__device__ inline void walk(const float* in, float* out, int n)")
 CALLER = kernel("  walk(in, out, n);", '#include "walk.cuh"') + launch()
 

@@ -12,6 +12,7 @@ class Proviso(NamedTuple):
 
     risk: str
     edits: tuple[Edit, ...]
+    is_needed: bool = False  # if it fails, the edit is wrong for certain
 
 
 class Attempt(NamedTuple):
@@ -31,6 +32,12 @@ def holds(condition: str, at: Span, risk: str) -> Proviso:
     opening = at.prefixed(f"(void(sizeof(char[({condition}) ? 1 : -1])), ")
     closing = at.suffixed(f"/* {hash(condition)} */)")  # equal edits count once, and another may close here too
     return Proviso(risk, (opening, closing))
+
+
+def folds(condition: str, at: Span, problem: str) -> Proviso:
+    """Ask whether the optimiser can prove a condition, where the expression `at` stands."""
+    opening = at.prefixed(f"(({condition}) ? void() : __builtin_trap(), ")
+    return Proviso(problem, (opening, at.suffixed(f"/* {hash(condition)} */)")), is_needed=True)
 
 
 def overlap(edits: Iterable[Edit]) -> bool:

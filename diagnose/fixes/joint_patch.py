@@ -38,6 +38,10 @@ class _Objection(NamedTuple):
     doubt: str | None = None
 
 
+_STARVES = _Objection(doubt="the shared memory takes cache from what stays in local memory")
+_SHARE_LEFT = 0.1  # of a function's cost; docs/fixes.md has the timings
+
+
 def of(
     builder: Builder, builds: Sequence[Build], searches: Sequence[Searched], *, allows_risk: bool
 ) -> tuple[Patch, list[list[Trial]]]:
@@ -49,17 +53,38 @@ def of(
     joint = _Joint(builder, builds, allows_risk)
     objections = joint.take(_by(lambda cure: cure.attempt.edits, [cure for cure in cures if not cure.attempt.block]))
     # Shared memory pays only if little stays in local memory, so it comes last, and for a whole function at once.
-    objections |= joint.take(_by(lambda cure: cure.function, [cure for cure in cures if cure.attempt.block]))
+    slots = [cure for cure in cures if cure.attempt.block]
+    objections |= dict.fromkeys(_starving([*joint.taken, *slots]), _STARVES)
+    objections |= joint.take(
+        _by(lambda cure: cure.function, [one for one in slots if one.attempt.edits not in objections])
+    )
+    starving_anyway = _starving([cure for search in searches for cure in _cures(search)])
 
     def final(search: Searched, cure: _Cure | None) -> list[Trial]:
+        others = [
+            replace(trial, doubt=trial.doubt or _STARVES.doubt) if made and made.edits in starving_anyway else trial
+            for trial, made in search.tried
+            if cure is None or trial.change != cure.trial.change
+        ]
         if cure is None:
-            return [tried.trial for tried in search.tried]
+            return others
         is_taken = any(taken.attempt.edits == cure.attempt.edits for taken in joint.taken)
         problem, doubt = _Objection() if is_taken else objections[cure.attempt.edits]
-        others = [tried.trial for tried in search.tried if tried.trial.change != cure.trial.change]
         return [replace(cure.trial, in_patch=is_taken, problem=problem, doubt=doubt), *others]
 
     return joint.patch, list(map(final, searches, chosen))
+
+
+def _starving(cures: Sequence[_Cure]) -> set[tuple[Edit, ...]]:
+    """Shared memory is taken from L1. Return the moves to it from functions that keep much in local memory."""
+    found = set()
+    for some in _by(lambda cure: cure.function, cures):
+        cured = {cure.source.situation.finding.fingerprint for cure in some}
+        findings = some[0].source.situation.function.findings
+        left = sum(finding.cost for finding in findings if finding.fingerprint not in cured)
+        if left > _SHARE_LEFT * sum(finding.cost for finding in findings):
+            found |= {cure.attempt.edits for cure in some if cure.attempt.block}
+    return found
 
 
 def _by(key: Callable[[_Cure], Hashable], cures: Iterable[_Cure]) -> list[list[_Cure]]:
@@ -82,11 +107,16 @@ def _borrowed(search: Searched, earlier: Iterable[_Cure]) -> _Cure | None:
     return None
 
 
-def _best(search: Searched, allows_risk: bool) -> _Cure | None:
-    """Take a safe cure if there is any, and of those the first that keeps the most blocks."""
+def _cures(search: Searched) -> list[_Cure]:
+    """Return those that are likely to gain."""
     source = search.source
     cures = [_Cure(source, trial, made) for trial, made in search.tried if source and made and trial.edits]
-    allowed = [cure for cure in cures if not cure.trial.doubt and (allows_risk or not cure.trial.risk)]
+    return [cure for cure in cures if not cure.trial.doubt]
+
+
+def _best(search: Searched, allows_risk: bool) -> _Cure | None:
+    """Take a safe cure if there is any, and of those the first that keeps the most blocks."""
+    allowed = [cure for cure in _cures(search) if allows_risk or not cure.trial.risk]
     return min(allowed, key=lambda cure: (bool(cure.trial.risk), _blocks_lost(cure.trial)), default=None)
 
 
@@ -136,7 +166,7 @@ class _Joint:
                     return _Objection(f"with the rest of it, {problem}")
                 if not all(cure.source.is_cured_by(own) for cure in cures if cure.source.build == build):
                     return _Objection("it and another fix undo each other")
-                if whole.block and (doubt := judge.doubt_of_slots(self._builder, olds[-1], news[-1], whole.block)):
+                if whole.block and (doubt := judge.crowding(olds[-1], news[-1], whole.block)):
                     return _Objection(doubt=doubt)
         except DiagnoseError as error:
             if "too much shared data" in str(error):

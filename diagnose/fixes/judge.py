@@ -16,7 +16,6 @@ from diagnose.toolchain import architectures
 # docs/fixes.md has the timings behind these.
 _FEW_THREADS = 256
 _FEW_STORES = 150  # a thread
-_SHARE_LEFT = 0.1  # of the cost of all findings
 
 # Gives a line of a trial's source as it stands in the user's. A line that the trial added has none.
 Original = Callable[[str, int], tuple[Path, int] | None]
@@ -53,21 +52,28 @@ def cures(finding: Finding, before: Function, after: Function, original: Origina
         return not spills(after) and objects(after) <= objects(before)
     if spills(after) > spills(before):
         return False
-    has_gone = count_like(after, finding) < count_like(before, finding)
-    has_freed_bytes = has_gone and 2 * (objects(before) - objects(after)) >= finding.bytes
-    return has_freed_bytes or _has_lost_its_sites(finding, before, after, original)
+    has_freed_bytes = 2 * (objects(before) - objects(after)) >= finding.bytes
+    # Objects take turns at the same bytes, so the frame need not shrink when one of them goes.
+    has_saved_traffic = 2 * (_cost(before) - _cost(after)) >= finding.cost
+    if _indexing_lines(finding):
+        return _is_no_longer_indexed(finding, before, after, original) and (has_freed_bytes or has_saved_traffic)
+    return count_like(after, finding) < count_like(before, finding) and has_freed_bytes
 
 
-def _has_lost_its_sites(finding: Finding, before: Function, after: Function, original: Original) -> bool:
-    """Objects take turns at the same bytes, so the frame need not shrink when one of them goes."""
+def _indexing_lines(finding: Finding) -> set[tuple[str, int]]:
+    indexed = (access for access in finding.accesses if access.indexed_runs)
+    return {(access.file, access.line) for access in indexed if access.file and access.line}
+
+
+def _is_no_longer_indexed(finding: Finding, before: Function, after: Function, original: Original) -> bool:
+    """Names cannot tell, since a trial is diagnosed without debug info. Each line must index one object fewer."""
 
     def lines(one: Finding) -> set[tuple[Path, int]]:
-        return {(Path(site.file).resolve(), site.line) for site in one.sites}
+        return {(Path(file).resolve(), line) for file, line in _indexing_lines(one)}
 
     were = Counter(line for one in before.findings for line in lines(one))
-    are = Counter(line for one in after.findings for line in {original(site.file, site.line) for site in one.sites})
-    are_gone = not are[None] and all(are[line] < were[line] for line in lines(finding))
-    return bool(finding.sites) and are_gone and 2 * (_cost(before) - _cost(after)) >= finding.cost
+    are = Counter(line for one in after.findings for line in {original(*own) for own in _indexing_lines(one)})
+    return not are[None] and all(are[line] < were[line] for line in lines(finding))
 
 
 def _cost(function: Function) -> float:
@@ -128,20 +134,10 @@ def doubt(finding: Finding, before: Compiled, after: Compiled, block: int | None
         were, are = (launches.resident_threads(arch, facts, block) for facts in (old, new))
         if new.is_kernel and finding.cost < _FEW_STORES and are <= _FEW_THREADS < were:
             return f"{are} threads an SM hide little latency, and the accesses were few"
-    return _crowding(before, after, block)
+    return crowding(before, after, block)
 
 
-def doubt_of_slots(builder: Builder, before: Compiled, after: Compiled, block: int) -> str | None:
-    """Shared memory is taken from L1, so what stays in local memory pays for it."""
-    for old, new in before.beside(after):
-        if new.shared_bytes > old.shared_bytes and new.local_accesses:
-            was, stays = (_cost(builder.function(*built)) for built in ((before, old), (after, new)))
-            if stays > _SHARE_LEFT * was:
-                return "the shared memory takes cache from what stays in local memory"
-    return _crowding(before, after, block)
-
-
-def _crowding(before: Compiled, after: Compiled, block: int | None) -> str | None:
+def crowding(before: Compiled, after: Compiled, block: int | None) -> str | None:
     for old, new in before.beside(after):
         were, are = (launches.resident_threads(after.cubin.arch, facts, block) for facts in (old, new))
         if new.shared_bytes > old.shared_bytes and 2 * are <= were:

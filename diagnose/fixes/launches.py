@@ -60,7 +60,8 @@ def _shared_risk(program: Program, compiled: Compiled, kernel: FunctionFacts, bl
     function = ptx.find_function([compiled.ptx], kernel.symbol)
     if function is None or function.uses_dynamic_shared:
         return f"beside its dynamic shared memory, a launch of `{name}` may ask for too much"
-    if _largest_block(kernel) > block and not _launches_fit(program, name, block):
+    is_bounded = bool(launching.block_sizes(program, name)) and _launches_fit(program, name, block)
+    if _largest_block(kernel) > block and not is_bounded:
         return f"a launch of `{name}` with more than {block} threads a block then fails"
     return None
 

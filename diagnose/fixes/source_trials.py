@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from diagnose.binary.cubin import FunctionFacts
 from diagnose.fixes import judge, launches, patches
-from diagnose.fixes.attempt import Attempt
+from diagnose.fixes.attempt import Attempt, Proviso
 from diagnose.fixes.builder import Builder, Compiled
 from diagnose.fixes.fix import Situation
 from diagnose.model import keys
@@ -63,6 +63,9 @@ class SourceTrials:
         harms = (judge.harm(self.builder, old, new) for _, old, new in self._pairs(attempt))
         if harm := next(filter(None, harms), None):
             return replace(trial, problem=harm)
+        needed = [proviso for proviso in attempt.provisos if proviso.is_needed]
+        if problem := self._first_failing(needed):
+            return Trial(trial.change, problem=problem)
         return replace(
             trial,
             cured=True,
@@ -94,9 +97,12 @@ class SourceTrials:
                 risk = launches.risk(program, old, new, attempt.block)
             yield risk
             yield attempt.risk_in_ptx(new.ptx) if attempt.risk_in_ptx else None
-        if not self._holds([edit for proviso in attempt.provisos for edit in proviso.edits]):
-            failing = (proviso.risk for proviso in attempt.provisos if not self._holds(proviso.edits))
-            yield next(failing, attempt.provisos[0].risk)
+        yield self._first_failing([proviso for proviso in attempt.provisos if not proviso.is_needed])
+
+    def _first_failing(self, provisos: Sequence[Proviso]) -> str | None:
+        if self._holds([edit for proviso in provisos for edit in proviso.edits]):
+            return None
+        return next((proviso.risk for proviso in provisos if not self._holds(proviso.edits)), provisos[0].risk)
 
     def _holds(self, edits: Sequence[Edit]) -> bool:
         try:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from diagnose.fixes import attempt, editing
 from diagnose.fixes.attempt import Attempt, Proviso
 from diagnose.fixes.fix import Situation, SourceFix
 from diagnose.fixes.select_helpers import Helper, helper
-from diagnose.fixes.worksite import Worksite
+from diagnose.fixes.worksite import Site, Worksite
 from diagnose.model.reasons.record import Remedy
-from diagnose.source.cuda.structure import variables
+from diagnose.source.cuda.structure import arrays, variables
 from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.expressions import Usage
 from diagnose.source.cuda.structure.spans import Edit
@@ -43,8 +44,8 @@ class Selects(SourceFix):
 
     def attempts(self, situation: Situation, work: Worksite) -> Iterator[Attempt]:
         """Select where the index depends on data; then also where it is the counter of an open loop."""
-        by_data = [site.subscript for site in work.sites if site.depends_on_data]
-        by_counter = [site.subscript for site in work.sites if site.open_loops and not site.depends_on_data]
+        by_data = [_with_array(work, site) for site in work.sites if site.depends_on_data]
+        by_counter = [_with_array(work, site) for site in work.sites if site.open_loops and not site.depends_on_data]
         for some in (by_data, by_data + by_counter) if self.applies(situation) else ():
             for forms in ((_chain, _by_helper), (_by_helper, _chain)):
                 parts = {s: next(filter(None, (form(work, s) for form in forms)), None) for s in some}
@@ -53,6 +54,13 @@ class Selects(SourceFix):
                     words = f"select the element by constant indices on {editing.lines_of(s.span for s in done)}"
                     whole = attempt.joined(list(done.values()), words)
                     yield whole._replace(doubt=_doubt(work, list(done)))
+
+
+def _with_array(work: Worksite, site: Site) -> Subscript:
+    subscript = site.subscript
+    if subscript.array or not site.is_shown or not subscript.is_base_pure:
+        return subscript
+    return replace(subscript, array=arrays.of_class(work.program, subscript.base))
 
 
 def _doubt(work: Worksite, selecting: list[Subscript]) -> str | None:
@@ -115,14 +123,25 @@ def _by_helper(work: Worksite, subscript: Subscript) -> Attempt | None:
         return None
     if array.viewed and (array.owner is None or array.owner.parameters or "->" in array.viewed.text):
         risk = _overrun(array)
-    elif array.is_pointer and not array.viewed and not work.has_one_length(subscript):
+    elif array.is_pointer and not array.viewed and not array.is_class and not work.has_one_length(subscript):
         risk = _other_length(subscript, array)
+    if array.is_class and work.is_open_template(subscript.span):
+        risk = f"another file may give `{subscript.base.text}` a type that is indexed in another way"
     return Attempt("", tuple(edits), risk=risk, provisos=tuple(_provisos(subscript, array))) if edits else None
 
 
 def _call(subscript: Subscript, function: Helper) -> list[Edit]:
     """Only the brackets change, so that a subscript inside them can have edits of its own."""
-    return [subscript.base.prefixed(f"{function.callee}("), subscript.base.gap_replaced(subscript.index, ", ")]
+    before, _, after = _elements(subscript).partition(subscript.base.text)
+    return [
+        subscript.base.prefixed(f"{function.callee}({before}"),
+        subscript.base.gap_replaced(subscript.index, f"{after}, "),
+    ]
+
+
+def _elements(subscript: Subscript) -> str:
+    is_class = subscript.array is not None and subscript.array.is_class
+    return f"&{subscript.base.text}[0]" if is_class else subscript.base.text
 
 
 def _closing(subscript: Subscript, text: str) -> Edit:
@@ -148,7 +167,7 @@ def _writing(work: Worksite, subscript: Subscript, assignment: Assignment, pick:
     if not subscript.is_index_pure or not assignment.is_value_pure:
         return []
     name = variables.unused_name(work.program, "element", statement)
-    arguments = f"{subscript.base.text}, {subscript.index.text}"
+    arguments = f"{_elements(subscript)}, {subscript.index.text}"
     gap = f"\n{statement.indent}{editing.indent_step(work.program, statement)}" if statement.opens_line else " "
     end = f"\n{statement.indent}" if statement.opens_line else " "
     return [
@@ -170,6 +189,11 @@ def _overrun(array: Array) -> str:
 
 def _provisos(subscript: Subscript, array: Array) -> Iterator[Proviso]:
     at, root = subscript.index, subscript.root
+    if array.is_class:
+        base = subscript.base.text
+        steps = [f"&{base}[{step}] == &{base}[0] + {step}" for step in ("1", array.length)]
+        is_plain = " && ".join([f"(const void*)&{base}[0] == (const void*)&{base}", *steps])
+        yield attempt.folds(is_plain, at, f"`{base}` is not a plain row of its elements")
     if not (root and root.number_type):
         yield attempt.holds(f"__is_trivially_copyable(__typeof__(({subscript.base.text})[0]))", at, _COPIES)
     if subscript.whole != subscript.span and subscript.usage is Usage.READ:

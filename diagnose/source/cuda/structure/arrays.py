@@ -33,12 +33,26 @@ class Array(NamedTuple):
     first_member: str = ""  # of that object, where its address stands for a cast
     parameters: frozenset[Span] = frozenset()  # `length` holds for the calls in view that give these their values
     owner: Ownership | None = None
+    is_class: bool = False  # with an `operator[]`, and taken to hold nothing but its elements
 
 
 def indexed_by(program: Program, file: ParsedFile, base: Node) -> Array | None:
     return (
         _declared_array(program, file, base) or _viewed_array(program, file, base) or _passed_array(program, file, base)
     )
+
+
+def of_class(program: Program, base: Span) -> Array | None:
+    """Take what is neither an array nor a pointer, as far as the text shows, for a vector type."""
+    file = program.files[base.path]
+    node = unwrapped(file.node(base))
+    variable = variables.behind(file, node)
+    if variable and (variable.number_type or variable.extents or "*" in variable.declarator.text):
+        return None
+    if not variable and node.type != "field_expression":
+        return None
+    length = f"sizeof({base.text}) / sizeof({base.text}[0])"
+    return Array(length, is_pointer=True, owner=_ownership(program, file, node), is_class=True)
 
 
 @remembered

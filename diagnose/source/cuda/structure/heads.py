@@ -107,7 +107,9 @@ def at(program: Program, path: str, line: int) -> Head | None:
 def around(program: Program, span: Span) -> Head | None:
     file = program.files[span.path]
     definitions = (node for node in syntax.ancestors(file.node(span)) if node.type == "function_definition")
-    return of_definition(program, file, next(definitions, None))
+    # A macro that opens a loop reads like a definition inside the real one.
+    real = (node for node in definitions if node.parent and node.parent.type != "compound_statement")
+    return of_definition(program, file, next(real, None))
 
 
 def short_name(head: Head) -> str:

@@ -31,8 +31,8 @@ def block_sizes(program: Program, kernel: str) -> list[int] | None:
     if sizes and not any(program.is_included_outside(head.name.path) for head in declarations):
         return sizes
     others = program.others_naming(kernel)
-    if others is None:
-        return None
+    if others is None or any(f'"{kernel}"' in file.uncommented for other in others for file in other.files.values()):
+        return None  # the driver launches a kernel by its name
     elsewhere = [_launched_in(other, kernel) for other in others]
     return None if None in elsewhere else [size for some in (sizes, *elsewhere) for size in some or ()]
 
