@@ -110,9 +110,7 @@ def test_an_array_goes_to_shared_memory_where_the_block_size_is_known():
 
 
 def test_a_cure_that_is_likely_to_lose_is_shown_and_left_out():
-    result = patched(
-        as_written(SAMPLES / "select_chain.cu").replace("__global__", "__global__ __launch_bounds__(1024)")
-    )
+    result = patched(as_written(SAMPLES / "select_chain.cu") + "void run() { select_chain<<<1, 1024>>>(0, 0, 0); }")
     assert result.fix("selects").verified
     assert "likely slower" in result.fix("selects").result
     assert not result.diff

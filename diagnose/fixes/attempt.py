@@ -36,7 +36,7 @@ def holds(condition: str, at: Span, risk: str) -> Proviso:
 
 def folds(condition: str, at: Span, problem: str) -> Proviso:
     """Ask whether the optimiser can prove a condition, where the expression `at` stands."""
-    opening = at.prefixed(f"(({condition}) ? void() : __builtin_trap(), ")
+    opening = at.prefixed(f"(({condition}) ? void() : __trap(), ")
     return Proviso(problem, (opening, at.suffixed(f"/* {hash(condition)} */)")), is_needed=True)
 
 
