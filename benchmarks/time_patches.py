@@ -40,6 +40,11 @@ class Prepared(NamedTuple):
     cures: list[Cure]
 
 
+def _can_run(trial: Trial) -> bool:
+    """Slots for a block size that was only guessed may be too few for the launch here."""
+    return bool(trial.patch) and not (trial.takes_shared_memory and trial.risk)
+
+
 def prepared(kernel: Kernel, arch: str) -> Prepared:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -48,7 +53,7 @@ def prepared(kernel: Kernel, arch: str) -> Prepared:
         source.write_text(kernel.text, encoding="utf-8")
         build = Build(source, source.parent, (), arch + kernel.suffix)
         report = diagnose.diagnose(source, arch=build.arch, verify=True, jobs=1)
-        trials = {trial.patch: (found, trial) for found in report.findings for trial in found.trials if trial.patch}
+        trials = {trial.patch: (found, trial) for found in report.findings for trial in found.trials if _can_run(trial)}
         cures = []
         for patch, (finding, trial) in trials.items():
             subprocess.run(["git", "apply"], input=patch, text=True, check=True)

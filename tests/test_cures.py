@@ -238,6 +238,18 @@ def test_the_cure_of_one_array_is_not_claimed_for_its_neighbour():
     assert patched_ones == ["a"]
 
 
+def test_unrolling_that_takes_most_registers_to_save_few_accesses_is_left_out():
+    loads = "#pragma unroll 1\n  for (int i = 0; i < 56; ++i) a[i] = x += in[i];"
+    stores = "#pragma unroll 1\n  for (int i = 0; i < 56; ++i) out[i] = a[i] * x;"
+    busy = """  float sums[70] = {};
+#pragma unroll 1
+  for (int p = 0; p < n; ++p)
+    for (int i = 0; i < 70; ++i) sums[i] = sums[i] * in[p] + i;
+  for (float sum : sums) x += sum;"""
+    result = patched(kernel(f"  double a[56], x = 0;\n{loads}\n{busy}\n{stores}"))
+    assert "hide little latency" in result.fix("unroll").doubt
+
+
 def test_unrolling_may_repeat_the_accesses_of_an_object_that_stays():
     loop = "#pragma unroll 1\n  for (int i = 0; i < 16; ++i) big[int(in[i + threadIdx.x])] += a[i];"
     result = patched(kernel(f"{filled(16)}  float big[4096];\n{loop}\n  *out = big[n];"))

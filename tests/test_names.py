@@ -150,6 +150,20 @@ __device__ float fold(volatile float* cells, float x) {
     assert (finding.variable, finding.reason, finding.evidence.declared_bytes) == ("work", "pinned-object", 20)
 
 
+def test_arrays_that_a_callee_chooses_among_stay_apart():
+    above = """__device__ __noinline__ float larger(const float* a, const float* b, int n) {
+  float total = 0;
+  for (int i = 0; i < n; ++i) total += *(*a > *b ? a++ : b++);
+  return total;
+}"""
+    body = """  float left[8], right[12];
+  for (int i = 0; i < 8; ++i) left[i] = in[i];
+  for (int i = 0; i < 12; ++i) right[i] = in[i + n];
+  *out = larger(left, right, n);"""
+    findings = diagnose.diagnose(kernel(body, above)).findings
+    assert {finding.variable: finding.bytes for finding in findings} == {"left": 32, "right": 48}
+
+
 def test_a_cubin_gives_the_right_name_or_none():
     wanted = {line: name for line, name, *_ in expected(HIDDEN)}
     said = {finding.location.line: finding.variable for finding in diagnose.diagnose(cubin(HIDDEN)).findings}

@@ -20,7 +20,7 @@ def of_frame(
     placed = _depots(code, frame, data, escapes, end) if code.context.ptx else {}
     if not placed:
         return _marked(inferred_objects.in_frame(code, frame, data, escapes, end), depots.has_none(code, frame))
-    partition = _Partition(frame, placed, end)
+    partition = _Partition(code, frame, placed, end)
     for access in data:
         partition.add_access(access, _stated_offsets(code, placed, access) or _offsets_reached(access, frame))
     given = _stated_arguments(code, placed)
@@ -44,7 +44,9 @@ def _marked(inferred: list[FrameObject], is_all_stated: bool) -> list[FrameObjec
 
 
 def _offsets_reached(access: StackAccess, frame: Routine) -> list[int]:
-    return offsets_of(access.pointer, frame) if access.pointer and access.pointer.chosen else [access.offset]
+    """What a callee chooses among is in memory for its calls already, so that is no reason to take it as one."""
+    pointer = access.pointer
+    return offsets_of(pointer, frame) if pointer and pointer.chosen and not pointer.passed else [access.offset]
 
 
 def _stated_offsets(code: AnalysedCode, placed: dict[Routine, Depot], access: StackAccess) -> list[int]:
@@ -88,7 +90,8 @@ def _depots(
 
 
 class _Partition:
-    def __init__(self, frame: Routine, placed: dict[Routine, Depot], end: int) -> None:
+    def __init__(self, code: AnalysedCode, frame: Routine, placed: dict[Routine, Depot], end: int) -> None:
+        self._code = code
         self._frame = frame
         self._end = end
         self._stated = [
@@ -105,8 +108,10 @@ class _Partition:
         """Callees that share a frame may use the same bytes, each for an object of its own."""
         offset = min(max(offset, 0), self._end - 1)
         around = [number for number, item in enumerate(self._stated) if offset in item.spans[0]]
-        own = [number for number in around if self._stated[number].owner.holds(at)]
-        return next(iter(own or around), None)
+        user = self._code.flow.routine_at(at)
+        own = [number for number in around if self._stated[number].owner is user]
+        callers = [number for number in around if user in self._code.call_graph.reach(self._stated[number].owner)]
+        return next(iter(own or callers or around), None)
 
     def _holder(self, offset: int, at: int) -> FrameObject:
         number = self._number(offset, at)

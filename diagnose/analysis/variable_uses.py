@@ -9,12 +9,12 @@ import bisect
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from diagnose.binary.debug_info import StoredVariable
-from diagnose.binary.debug_ptx import DebugFunction, DebugPtx, Statement
+from diagnose.binary.debug_ptx import DebugFunction, DebugPtx, Statement, readable
 from diagnose.binary.line_table import Position
 from diagnose.model.data_type import DataType
 
@@ -71,12 +71,19 @@ class _Target(NamedTuple):
 _Value = dict[_Memory, _Target]  # the places that a register may point to
 
 
-def used_variables(ptx: DebugPtx, symbol: str, wanted: Collection[Position]) -> list[UsedVariable] | None:
-    """Return the variables of a function and of the callees that the wanted lines are in; None if it is too large."""
+def used_variables(
+    ptx: DebugPtx, symbol: str, wanted: Collection[Position], kept: Iterable[tuple[Position, str]]
+) -> list[UsedVariable] | None:
+    """Return the variables of a function and of the callees that the wanted lines are in; None if it is too large.
+
+    `kept` are the calls that the optimised code still makes, each with its callee. Those are not followed.
+    """
     function = ptx.function(symbol)
     if function is None:
         return None
-    walk = _Walk(ptx, {line for position in wanted for line in position})
+    walk = _Walk(
+        ptx, {line for position in wanted for line in position}, {(lines, readable(callee)) for lines, callee in kept}
+    )
     _Call(walk, function, (), {}).run()
     variables = list(walk.variables.values())
     _match_shortened_chains(variables, wanted)
@@ -100,6 +107,7 @@ def _match_shortened_chains(variables: list[UsedVariable], wanted: Collection[Po
 class _Walk:
     ptx: DebugPtx
     wanted: set[tuple[str, int]]
+    kept: set[tuple[Position, str]]
     variables: dict[object, UsedVariable] = field(default_factory=dict)
     running: list[DebugFunction] = field(default_factory=list)
     statements_left: int = _MOST_STATEMENTS
@@ -236,7 +244,7 @@ class _Call:
 
     def _enter(self, symbol: str, lines: Position, arguments: list[_Memory], result: _Memory) -> None:
         walk = self._walk
-        callee = walk.ptx.function(symbol)
+        callee = None if (lines, readable(symbol)) in walk.kept else walk.ptx.function(symbol)
         if not callee or walk.statements_left <= 0 or len(walk.running) >= _MOST_DEPTH:
             return
         if not any(callee is running for running in walk.running):

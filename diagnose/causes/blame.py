@@ -103,8 +103,9 @@ def _ranges(stack: StackUse, verdict: Verdict) -> list[FrameRange]:
     if verdict.item:
         frame = code.name_of(verdict.item.frame)
         spans = verdict.item.spans
-        if verdict.item.is_stated and len(verdict.variables) == len(spans) == 1:  # the rest is padding
-            spans = [spans[0][: verdict.variables[0].type.size]]
+        sizes = {variable.type.size for variable in verdict.variables}
+        if verdict.item.is_stated and len(verdict.variables) == len(spans) and len(sizes) == 1:  # the rest is padding
+            spans = [span[: verdict.variables[0].type.size] for span in spans]
         return [FrameRange(frame, *pair) for pair in objects.joined([(span.start, span.stop) for span in spans])]
     by_frame: dict[int, set[tuple[int, int]]] = defaultdict(set)
     for access in verdict.accesses:

@@ -15,7 +15,7 @@ from diagnose.toolchain import architectures
 
 # docs/fixes.md has the timings behind these.
 _FEW_THREADS = 256
-_FEW_SPILLS = 150  # stores a thread
+_FEW_STORES = 150  # a thread
 
 # Gives a line of a trial's source as it stands in the user's. A line that the trial added has none.
 Original = Callable[[str, int], tuple[Path, int] | None]
@@ -130,11 +130,12 @@ def _runs_more_accesses(builder: Builder, before: Compiled, after: Compiled) -> 
 def doubt(finding: Finding, before: Compiled, after: Compiled, block: int | None) -> str | None:
     """Say why a cure is likely to lose time, whichever fix it is."""
     arch = after.cubin.arch
-    has_few_spills = finding.evidence.pressure and finding.cost < _FEW_SPILLS
     for old, new in before.beside(after):
         were, are = (launches.resident_threads(arch, facts, block) for facts in (old, new))
-        if new.is_kernel and has_few_spills and are <= _FEW_THREADS < were:
-            return f"{are} threads an SM hide little latency, and the spills were few"
+        # An object's registers replace its accesses, so it takes a larger loss of threads to outweigh that.
+        loses_threads = were > (_FEW_THREADS if finding.evidence.pressure else 2 * _FEW_THREADS)
+        if new.is_kernel and finding.cost < _FEW_STORES and are <= _FEW_THREADS and loses_threads:
+            return f"{are} threads an SM hide little latency, and the accesses were few"
     return crowding(before, after, block)
 
 

@@ -29,10 +29,10 @@ def candidates(
     found: dict[Sighting, list[Candidate]] = {}
     for owner, some in by_owner.items():
         wanted = [comparable(position) for one in some for position in (*one.pins, *one.others, *one.first_uses)]
-        variables = variable_uses.used_variables(ptx, ptx.symbol_for(owner.defined_as), wanted)
+        calls = [(comparable(code.position(call.at)), callee_at(code, call.at)) for call in owner.calls]
+        variables = variable_uses.used_variables(ptx, ptx.symbol_for(owner.defined_as), wanted, calls)
         if variables is None:
             continue
-        calls = [(comparable(code.position(call.at)), callee_at(code, call.at)) for call in owner.calls]
         variables = [used for used in variables if used.variable.name != "this"]
         given_to = {used: {line for line, callee in calls if is_passed(used, line, callee)} for used in variables}
         for sighting in some:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from diagnose.cache import witness
 from diagnose.inputs import limits
 
-_C_ENDINGS = "c cc cp cpp cxx c++ cppm cu cuh h hh hp hpp hxx h++ hu icc inc incl inl ipp ixx tcc tpp txx def hip"
+_C_ENDINGS = "c cc cp cpp cxx c++ cppm cu cuh h hh hp hpp hxx h++ hu icc inc incl inl ipp ixx tcc tcu tpp txx def hip"
 SOURCE_SUFFIXES = frozenset([*(f".{ending}" for ending in _C_ENDINGS.split()), ".py"])
 
 

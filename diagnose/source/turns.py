@@ -24,20 +24,24 @@ def apart(
         return [part for part, one in zip(parts, variables, strict=True) if one.is_used_on(code.position(at))]
 
     known: dict[int, FrameObject] = {}
-    for escape in item.escapes:
+    own_escapes = [escape for escape in item.escapes if item.owner.holds(escape.at)]
+    for escape in own_escapes:
         users = users_of(escape.at)
         if len(users) == 1 or (not users and escape.at in code.flow.calls):  # a call always has its own line
             known[escape.at] = users[0] if users else unknown
     for access in item.accesses:
         if len(users := users_of(access.at)) == 1 and _fits(access, users[0]):
             known[access.at] = users[0]
-    pins = {escape.at for escape in item.escapes} | {one.at for one in item.accesses if one.is_indexed or one.is_chosen}
+    pins = {escape.at for escape in own_escapes} | {one.at for one in item.accesses if one.is_indexed or one.is_chosen}
     pinned = {part for at, part in known.items() if at in pins}
     if not pinned or (len(pinned) == 1 and unknown not in pinned):
         return whole
     known = {at: part for at, part in known.items() if part in pinned}
-    for escape in item.escapes:
+    for escape in own_escapes:
         _nearest(escape.at, known, lambda _: True).escapes.append(escape)
+    for escape in item.escapes:
+        if not item.owner.holds(escape.at):  # a callee passes on what it was given
+            _nearest(escape.at, known, lambda part: bool(part.escapes)).escapes.append(escape)
     for access in item.accesses:
         _nearest(access.at, known, functools.partial(_fits, access)).accesses.append(access)
     named = [(part, [variable]) for part, variable in zip(parts, variables, strict=True)]
