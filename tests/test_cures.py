@@ -241,10 +241,10 @@ def test_the_cure_of_one_array_is_not_claimed_for_its_neighbour():
 def test_unrolling_that_takes_most_registers_to_save_few_accesses_is_left_out():
     loads = "#pragma unroll 1\n  for (int i = 0; i < 56; ++i) a[i] = x += in[i];"
     stores = "#pragma unroll 1\n  for (int i = 0; i < 56; ++i) out[i] = a[i] * x;"
-    busy = """  float sums[70] = {};
+    busy = """  float sums[36] = {};
 #pragma unroll 1
   for (int p = 0; p < n; ++p)
-    for (int i = 0; i < 70; ++i) sums[i] = sums[i] * in[p] + i;
+    for (int i = 0; i < 36; ++i) sums[i] = sums[i] * in[p] + i;
   for (float sum : sums) x += sum;"""
     result = patched(kernel(f"  double a[56], x = 0;\n{loads}\n{busy}\n{stores}"))
     assert "hide little latency" in result.fix("unroll").doubt
