@@ -143,9 +143,13 @@ def test_an_interrupt_leaves_no_process_or_file(jobs, ending):
     # A shell starts background jobs with Ctrl-C ignored.
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
     with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment, preexec_fn=restore) as run:
-        wait_for(lambda: len(Path("pids").read_text().splitlines()) == jobs)
-        run.send_signal(ending)
-        assert (run.wait(30), run.stderr.read()) == (128 + ending, b"")
+        try:
+            wait_for(lambda: len(Path("pids").read_text().splitlines()) == jobs)
+            run.send_signal(ending)
+            said = run.communicate(timeout=30)[1]
+        finally:
+            run.kill()  # or a run that hangs would hold the tests for ever
+    assert (run.returncode, said) == (128 + ending, b"")
     wait_for(lambda: not any(map(is_running, Path("pids").read_text().split())))
     assert os.listdir("tmp") == []
 

@@ -1,6 +1,7 @@
 """Each source fix finds its cure, and writes it as a colleague would."""
 
 import json
+import random
 import re
 import shutil
 from pathlib import Path
@@ -10,6 +11,8 @@ from patching import filled, kernel, patched
 from support import CASES, SAMPLES, as_written, git, needs_gcc, why_local
 
 import diagnose
+from diagnose.fixes import patches
+from diagnose.source.cuda.structure.spans import Edit
 
 pytestmark = needs_gcc
 ROLLED = "#pragma unroll 1\n  for (int i = 0; i < 16; ++i) out[threadIdx.x] += a[i] * n;"
@@ -239,14 +242,9 @@ def test_the_cure_of_one_array_is_not_claimed_for_its_neighbour():
 
 
 def test_unrolling_that_takes_most_registers_to_save_few_accesses_is_left_out():
-    loads = "#pragma unroll 1\n  for (int i = 0; i < 56; ++i) a[i] = x += in[i];"
-    stores = "#pragma unroll 1\n  for (int i = 0; i < 56; ++i) out[i] = a[i] * x;"
-    busy = """  float sums[36] = {};
-#pragma unroll 1
-  for (int p = 0; p < n; ++p)
-    for (int i = 0; i < 36; ++i) sums[i] = sums[i] * in[p] + i;
-  for (float sum : sums) x += sum;"""
-    result = patched(kernel(f"  double a[56], x = 0;\n{loads}\n{busy}\n{stores}"))
+    loads = "#pragma unroll 1\n  for (int i = 0; i < 50; ++i) { a[i] = x += in[i]; b[i] = x *= in[i + n]; }"
+    stores = "#pragma unroll 1\n  for (int i = 0; i < 50; ++i) out[i] = a[i] * x + b[i];"
+    result = patched(kernel(f"  double a[50], b[50], x = 0;\n{loads}\n{stores}"))
     assert "hide little latency" in result.fix("unroll").doubt
 
 
@@ -254,3 +252,21 @@ def test_unrolling_may_repeat_the_accesses_of_an_object_that_stays():
     loop = "#pragma unroll 1\n  for (int i = 0; i < 16; ++i) big[int(in[i + threadIdx.x])] += a[i];"
     result = patched(kernel(f"{filled(16)}  float big[4096];\n{loop}\n  *out = big[n];"))
     assert result.fix("unroll").in_patch
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_line_of_an_edited_file_is_traced_to_the_line_that_it_was(seed):
+    chance = random.Random(seed)
+    path = Path("lines.cu")
+    path.write_text("".join(f"old{number:02} = 0;\n" for number in range(1, 21)))
+    edits = []
+    for line in chance.sample(range(20), 6):
+        start = line * len("old00 = 0;\n")
+        above = Edit(path, start, start, "new;\n" * chance.randint(1, 3))
+        within = Edit(path, start + 8, start + 9, "1" + ";\nnew" * chance.randint(0, 2))
+        edits.append(chance.choice([above, within]))
+    for number, text in enumerate(patches.applied(edits)[path].decode().splitlines(), 1):
+        if text.startswith("old"):
+            assert patches.line_before(edits, number) == int(text[3:5])
+        elif patches.line_before(edits, number) is not None:
+            assert text == "new;"  # the end of the statement that an edit split
