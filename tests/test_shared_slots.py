@@ -140,6 +140,13 @@ def test_a_recursive_function_gets_no_safe_slot():
     assert "PerThread" not in result.diff
 
 
+def test_a_function_that_is_called_back_while_it_runs_gets_no_safe_slot():
+    head = "__device__ __forceinline__ void walk(const float* in, float* out, int n, void (*visit)(float*))"
+    above = kernel(f"{STACK}\n  visit(out);\n  *out += stack[n];", head=head)
+    above += "__device__ void rest(float*) {}\n__device__ void again(float* out) { walk(out, out + 9, *out, rest); }"
+    assert "PerThread" not in patched(kernel("  walk(in, out, n, again);", above) + launch()).diff
+
+
 def test_dynamic_shared_memory_makes_it_unsafe():
     result = patched(kernel(f"{STACK}\n  extern __shared__ float tile[];\n  *out = tile[n];") + launch())
     assert "dynamic shared memory" in slots(result).risk

@@ -80,13 +80,11 @@ def _objects_by_register(body: str) -> dict[str, set[int]]:
 
 def needs_more_alignment(module: str, variable: str) -> bool:
     """Say whether an access may be wider than a function's shared variable is aligned to, as after a cast."""
-    for symbol in ptx.function_symbols(module):
-        function = ptx.find_function([module], symbol)
-        body = module[function.body : function.end] if function else ""
-        for alignment, name in re.findall(rf"\.shared \.align (\d+) \.b8 (\S*\d{variable}\S*)\[", module):
-            if _widest_access(body, name) > int(alignment):
-                return True
-    return False
+    declared = re.findall(rf"\.shared \.align (\d+) \.b8 (\S*\d{variable}\S*)\[", module)
+    functions = filter(None, (ptx.find_function([module], symbol) for symbol in ptx.function_symbols(module)))
+    bodies = [module[function.body : function.end] for function in functions]
+    is_wider = (_widest_access(body, name) > int(alignment) for alignment, name in declared for body in bodies)
+    return not declared or any(is_wider)
 
 
 def _widest_access(body: str, symbol: str) -> int:

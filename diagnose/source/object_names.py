@@ -19,14 +19,7 @@ def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> d
     if not source.has_lines:
         return {}
     seen = [sighting for item in items if not item.holds_arguments for sighting in sightings.of(code, source, item)]
-    candidates = {sighting: text_names.candidates(code, source.finder, sighting) for sighting in seen}
-    stated = [sighting for sighting in seen if sighting.item.is_stated]
-    in_doubt = any(text_names.leaves_doubt(sighting, candidates[sighting]) for sighting in stated)
-    if in_doubt and not source.sources.stale and (ptx := source.sources.debug_ptx):
-        for sighting, stated_ones in debug_names.candidates(code, ptx, source.sources, stated).items():
-            sized = [candidate for candidate in candidates[sighting] if candidate.variable.type.size]
-            found = [_as_returned(source, sighting, one, candidates[sighting]) for one in stated_ones]
-            candidates[sighting] = found or sized
+    candidates = _candidates(code, source, seen)
     chosen = naming.chosen(candidates, functools.partial(text_names.unrolled_away, code, source.finder))
     taken = {one.identity for seen_as, named in chosen.items() for one in candidates[seen_as] if one.variable is named}
     names: dict[FrameObject, dict[Location, Variable]] = defaultdict(dict)
@@ -42,6 +35,18 @@ def of(code: AnalysedCode, source: SourceMap, items: Sequence[FrameObject]) -> d
         for variable in filter(None, (first, *others)):
             names[sighting.item].setdefault(variable.declaration, _in_every_call(variable, candidates[sighting]))
     return {item: list(variables.values()) for item, variables in names.items()}
+
+
+def _candidates(code: AnalysedCode, source: SourceMap, seen: Sequence[Sighting]) -> dict[Sighting, list[Candidate]]:
+    candidates = {sighting: text_names.candidates(code, source.finder, sighting) for sighting in seen}
+    stated = [sighting for sighting in seen if sighting.item.is_stated]
+    in_doubt = any(text_names.leaves_doubt(sighting, candidates[sighting]) for sighting in stated)
+    if in_doubt and not source.sources.stale and (ptx := source.sources.debug_ptx):
+        for sighting, found in debug_names.candidates(code, ptx, source.sources, stated).items():
+            in_text = candidates[sighting]
+            sized = [candidate for candidate in in_text if candidate.variable.type.size]
+            candidates[sighting] = [_as_returned(source, sighting, one, in_text) for one in found] or sized
+    return candidates
 
 
 def _as_returned(source: SourceMap, sighting: Sighting, found: Candidate, in_text: Sequence[Candidate]) -> Candidate:

@@ -101,6 +101,8 @@ def _risk(work: Worksite, variable: Variable) -> str | None:
     if is_open:
         return f"another file may use `{name}` with larger blocks, or with less shared memory to spare"
     may_recurse = any(peer.unbounded_stack for peer in work.peers)
-    if may_recurse and (variable.is_in_lambda or heads.may_be_reentered(program, head)):
+    # Inlining can hide a call back through a pointer. Each instance of a template has slots of its own.
+    may_be_called_back = (may_recurse or not head.is_template) and heads.may_be_reentered(program, head)
+    if may_be_called_back or (may_recurse and variable.is_in_lambda):
         return f"`{name}` may call itself, and both calls would have the same slot"
     return None
