@@ -234,6 +234,17 @@ def test_an_operator_that_is_no_plain_index_is_left_alone(element):
     assert "selects" not in result.proved
 
 
+def test_an_operator_that_cuts_its_index_short_is_left_alone():
+    text = vector_kernel("float x, y, z;", "((float*)this)[i]").replace("(int i) {", "(unsigned char i) {")
+    assert "selects" not in patched(text).proved
+
+
+def test_an_operator_that_does_more_in_another_build_makes_selects_unsafe():
+    check = "(int i) {\n#ifdef CHECK\n  if (i > 2) __trap();\n#endif\n"
+    text = vector_kernel("float x, y, z;", "((float*)this)[i]").replace("(int i) {", check)
+    assert "may do more than index" in patched(text).fix("selects").risk
+
+
 def test_the_cure_of_one_array_is_not_claimed_for_its_neighbour():
     walk = "  for (float* at = b + n; *at > 0; ++at) out[1] += *at;"
     result = patched(kernel(f"{filled(16)}{filled(16, 'b')}{ROLLED}\n{walk}"))

@@ -164,6 +164,27 @@ def test_arrays_that_a_callee_chooses_among_stay_apart():
     assert {finding.variable: finding.bytes for finding in findings} == {"left": 32, "right": 48}
 
 
+WIDE = """struct Wide { float v[40]; };
+__device__ Wide made(const float* p) { Wide w; for (int i = 0; i < 40; ++i) w.v[i] = p[i] * i; return w; }
+"""
+
+
+@pytest.mark.parametrize("built", [False, True])
+def test_a_temporary_does_not_take_the_name_of_another_argument_on_its_line(built):
+    above = WIDE + "__device__ __noinline__ float at(const Wide& w, int i) { return w.v[i]; }"
+    source = kernel("  Wide kept = made(in);\n  *out = at(kept, n) + at(made(in + 99), n + 1);", above)
+    findings = diagnose.diagnose(built_here(source, "k.cubin") if built else source).findings
+    assert sorted(finding.variable or "" for finding in findings) == ["", "" if built else "kept"]
+
+
+def test_a_parameter_that_is_indexed_is_named_and_not_what_it_is_a_copy_of():
+    above = (
+        WIDE + "__device__ float bumped(Wide copy, int n) { while (--n) copy.v[n * n % 40] += 3; return copy.v[7]; }"
+    )
+    body = "  Wide original = *(const Wide*)in;\n  *out = bumped(original, n) + original.v[2];"
+    assert [finding.variable for finding in diagnose.diagnose(kernel(body, above)).findings] == ["copy"]
+
+
 def test_a_cubin_gives_the_right_name_or_none():
     wanted = {line: name for line, name, *_ in expected(HIDDEN)}
     said = {finding.location.line: finding.variable for finding in diagnose.diagnose(cubin(HIDDEN)).findings}

@@ -111,6 +111,45 @@ def test_slots_that_are_unsafe_say_too_that_they_are_likely_to_lose():
     assert "takes cache" in slots(result).doubt
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "extern int threads;\nvoid other() { const int threads = 64; }\n" + launch("threads"),
+        "constexpr int BS = 64;\nstruct Plan { int BS; " + launch("BS") + "};",
+        "#ifdef __CUDA_ARCH__\nconst int BS = 64;\n#else\nconst int BS = 256;\n#endif\n" + launch("BS"),
+        "#ifndef BS\n#define BS 64\n#endif\n" + launch("BS"),
+        launch("64, 48000"),
+    ],
+)
+def test_a_block_that_may_differ_or_ask_for_more_memory_makes_it_unsafe(text):
+    result = patched(kernel(STACK) + text)
+    assert slots(result).risk
+    assert not result.diff
+
+
+def test_a_constant_with_one_meaning_bounds_the_block():
+    files = {"size.h": "#ifndef SIZE_H\n#define SIZE_H\n#define WARPS 3\nconst int BS = WARPS * 32;\n#endif\n"}
+    assert "<float[24], 96>" in patched(kernel(STACK, '#include "size.h"') + launch("BS"), files).text
+
+
+PLAIN = kernel(STACK, head="__device__ void walk(const float* in, float* out, int n)")
+WIDE = "template <class T> __global__ void wide(T* out) { walk(out, out, 3); }\n"
+
+
+@pytest.mark.parametrize(
+    ("more", "files"),
+    [
+        (WIDE + "#ifdef BIG\nvoid big(float* out) { wide<<<1, 512>>>(out); }\n#endif\n", {}),
+        ("#ifdef BIG\n" + WIDE + "#endif\n", {}),
+        ("", {"o.cu": '#include "k.cu"\n' + launch("512").replace("run", "big")}),
+        ("", {"o.cu": "extern __device__ void walk(const float*, float*, int);\n" + WIDE}),
+        ("", {"o.cu": "__global__ void k(const float*, float*, int);\n" + launch("512")}),
+    ],
+)
+def test_a_larger_launch_that_this_build_lacks_still_counts(more, files):
+    assert "<float[24], 128>" not in patched(kernel("  walk(in, out, n);", PLAIN) + launch() + more, files).diff
+
+
 WALKER = kernel(STACK, head="__device__ inline void walk(const float* in, float* out, int n)")
 CALLER = kernel("  walk(in, out, n);", '#include "walk.cuh"') + launch()
 

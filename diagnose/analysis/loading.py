@@ -61,7 +61,8 @@ class Loader:
             callers = frozenset() if facts.is_kernel else cubin.callers_of(facts.symbol)
             context = Context(cubin.toolchain, table, own_ptx, cubin.has_line_info, parameters, callers, kinds)
             if debug_info:
-                context = context._replace(variables=debug_info.function(facts.symbol).variables)
+                variables = debug_info.function(facts.symbol).variables
+                context = context._replace(variables=[variable for variable in variables if not variable.register])
             if own_ptx and cubin.has_line_info:
                 reached = ptx_addresses.objects_reached(own_ptx, facts, section.addresses)
                 context = context._replace(objects_reached=reached)

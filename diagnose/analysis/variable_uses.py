@@ -124,8 +124,11 @@ class _Call:
         self._registers: dict[str, _Value] = {}
         self._starts = _object_starts(function)
         self._stored_at: dict[int, list[StoredVariable]] = {}
-        for variable in function.variables:
-            self._stored_at.setdefault(variable.offset, []).append(variable)
+        for number, variable in enumerate(function.variables, -len(function.variables)):
+            start = number if variable.register else variable.offset  # an argument comes before the frame's objects
+            self._stored_at.setdefault(start, []).append(variable._replace(offset=start))
+            if variable.register:
+                self._registers[variable.register] = {_Memory(self, start): _Target(0)}
         self._frame: dict[int, _Memory] = {}
         self._results: dict[object, _Memory] = {}
         self._statement = Statement(0, "", "", [], ())  # that is being followed
@@ -281,7 +284,8 @@ class _Call:
 
 def _object_starts(function: DebugFunction) -> list[int]:
     """A temporary has no debug info. It starts where a variable ends, or where an address is taken outside one."""
-    spans = [range(variable.offset, variable.offset + (variable.type.size or 1)) for variable in function.variables]
+    in_frame = [variable for variable in function.variables if not variable.register]
+    spans = [range(variable.offset, variable.offset + (variable.type.size or 1)) for variable in in_frame]
     taken = {
         int(statement.operands[2])
         for statement in function.statements

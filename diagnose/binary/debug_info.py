@@ -19,6 +19,7 @@ else:
 
 _POINTER_BYTES = 8
 _LOCAL_SPACE = 6  # DW_AT_address_class
+_GENERIC_SPACE = 12
 _FRAME_BASE = b"\x01\x9c"  # a block of one byte, DW_OP_call_frame_cfa
 _COMPILE_UNIT_CODE = 1
 _POINTER_MARKS = {"DW_TAG_pointer_type": "*", "DW_TAG_reference_type": "&", "DW_TAG_rvalue_reference_type": "&&"}
@@ -49,6 +50,7 @@ class StoredVariable(NamedTuple):
     depth: int  # how many inlined functions it is inside
     code: range  # of the innermost. Arrays of two inlined functions may have one offset
     referent: DataType | None = None  # the type that it refers to, if it is a reference
+    register: str = ""  # of the PTX that holds its address, if it lies in no frame but among the arguments
 
 
 class FunctionInfo(NamedTuple):
@@ -100,7 +102,7 @@ class DebugInfo:
             elif entry.tag == "DW_TAG_inlined_subroutine":
                 found.inlinings.append(Inlining(_code(entry), _number(entry, "call_file"), _number(entry, "call_line")))
                 self._collect(entry, entry, depth + 1, found)
-            elif _number(entry, "address_class") == _LOCAL_SPACE and _name(declared := _origin(entry)):
+            elif _is_in_memory(entry) and _name(declared := _origin(entry)):
                 variable = StoredVariable(
                     name=_name(declared),
                     type=self._type_of(declared),
@@ -111,6 +113,7 @@ class DebugInfo:
                     depth=depth,
                     code=_code(function),
                     referent=self._referent_of(declared),
+                    register=_base_register(entry) if _number(entry, "address_class") == _GENERIC_SPACE else "",
                 )
                 found.variables.append(variable)
 
@@ -173,13 +176,30 @@ def _origin(entry: "DIE") -> "DIE":
     return entry.get_DIE_from_attribute("DW_AT_abstract_origin") if is_copy else entry
 
 
-def _constant_in(entry: "DIE", attribute: str) -> int:
-    """Return what a location expression adds to its base."""
+def _operations(entry: "DIE", attribute: str) -> "list[dwarf_expr.DWARFExprOp]":
     found = entry.attributes.get(f"DW_AT_{attribute}")
     if not found or isinstance(found.value, int):
-        return _number(entry, attribute)
-    operations = dwarf_expr.DWARFExprParser(entry.cu.structs).parse_expr(found.value)
-    return sum(operation.args[0] for operation in operations if operation.op_name == "DW_OP_plus_uconst")
+        return []
+    return list(dwarf_expr.DWARFExprParser(entry.cu.structs).parse_expr(found.value))
+
+
+def _constant_in(entry: "DIE", attribute: str) -> int:
+    """Return what a location expression adds to its base."""
+    if operations := _operations(entry, attribute):
+        return sum(operation.args[0] for operation in operations if operation.op_name == "DW_OP_plus_uconst")
+    return _number(entry, attribute)
+
+
+def _is_in_memory(entry: "DIE") -> bool:
+    space = _number(entry, "address_class")
+    is_argument = entry.tag == "DW_TAG_formal_parameter" and space == _GENERIC_SPACE
+    return space == _LOCAL_SPACE or (is_argument and bool(_base_register(entry)))
+
+
+def _base_register(entry: "DIE") -> str:
+    """The number of a register of PTX is its name, read as an integer."""
+    numbers = (one.args[0] for one in _operations(entry, "location") if one.op_name == "DW_OP_bregx")
+    return next(numbers, 0).to_bytes(16).lstrip(b"\0").decode(errors="replace")
 
 
 def _spelling(entry: "DIE") -> str:

@@ -54,16 +54,10 @@ def _may_wait_for_blocks(compiled: Compiled, kernel: FunctionFacts) -> bool:
     return bool(_POLLS.search(code) or ("atom." in code and _FENCES.search(code)))
 
 
-def _shared_risk(program: Program, compiled: Compiled, kernel: FunctionFacts, block: int) -> str | None:
-    """Judge a kernel that has been given shared memory for `block` threads."""
-    name = _name_of(kernel)
+def _has_dynamic_shared(program: Program, compiled: Compiled, kernel: FunctionFacts) -> bool:
     function = ptx.find_function([compiled.ptx], kernel.symbol)
-    if function is None or function.uses_dynamic_shared:
-        return f"beside its dynamic shared memory, a launch of `{name}` may ask for too much"
-    is_bounded = bool(launching.block_sizes(program, name)) and _launches_fit(program, name, block)
-    if _largest_block(kernel) > block and not is_bounded:
-        return f"a launch of `{name}` with more than {block} threads a block then fails"
-    return None
+    is_declared = function is None or function.uses_dynamic_shared
+    return is_declared or launching.asks_for_shared_memory(program, _name_of(kernel))
 
 
 def risk(program: Program, before: Compiled, after: Compiled, block: int | None) -> str | None:
@@ -71,9 +65,8 @@ def risk(program: Program, before: Compiled, after: Compiled, block: int | None)
         return f"a launch of `{_name_of(kernel)}` with more than {_largest_block(kernel)} threads a block then fails"
     arch = after.cubin.arch
     for old, new in before.beside(after):
-        takes_shared = new.is_kernel and new.shared_bytes > old.shared_bytes
-        if block and takes_shared and (shared_risk := _shared_risk(program, after, new, block)):
-            return shared_risk
+        if new.is_kernel and new.shared_bytes > old.shared_bytes and _has_dynamic_shared(program, after, new):
+            return f"beside its dynamic shared memory, a launch of `{_name_of(new)}` may ask for too much"
         has_fewer = new.is_kernel and resident_threads(arch, new, block) < resident_threads(arch, old, block)
         if has_fewer and (_may_wait_for_blocks(after, new) or any(map(program.mentions, _COOPERATIVE))):
             return f"fewer blocks of `{_name_of(new)}` fit the GPU at once, and it may need all of them running"

@@ -64,7 +64,7 @@ class Match:
         has_name = bool(self._used.variable.name)
         has_no_padding = self._size == len(self._sighting.span)
         pins = len(self.pins) - self._missed_calls
-        return pins, len(self._paths), has_name, self._accesses, self._fits, self._first_uses, has_no_padding
+        return pins, len(self._paths), self._accesses, has_name, self._fits, self._first_uses, has_no_padding
 
     @property
     def members(self) -> dict[Position, str]:

@@ -59,10 +59,13 @@ def _can_go_in_order(variables: Sequence[Variable], group: Sequence[Sighting]) -
 
 
 def _without_contradictions(names: dict[Sighting, Variable]) -> dict[Sighting, Variable]:
-    """A declaration of unknown size that is taken for objects of different sizes is wrong for some."""
+    """A variable is not two arguments on one line, nor, if its size is unknown, objects of different sizes."""
 
     def is_contradicted(sighting: Sighting, variable: Variable) -> bool:
-        sizes = (len(other.span) for other, named in names.items() if named.declaration == variable.declaration)
+        alike = [other for other, named in names.items() if named.declaration == variable.declaration]
+        if sighting.callees and not variable.used_on and sum(other.pins == sighting.pins for other in alike) > 1:
+            return True
+        sizes = (len(other.span) for other in alike)
         return (
             bool(variable.name)
             and variable.type.size is None

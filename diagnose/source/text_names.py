@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from diagnose.analysis.code import AnalysedCode
 from diagnose.binary.line_table import Position
+from diagnose.model import names
 from diagnose.model.evidence import Location
 from diagnose.source.language import Use, Variable, VariableFinder
 from diagnose.source.naming import Candidate
@@ -42,6 +43,8 @@ def _named_by_line(finder: VariableFinder, sighting: Sighting) -> dict[Position,
     named: dict[Position, dict[Location, Variable]] = {}
     for position, use in sighting.pins.items():
         named[position] = _mentioned(finder, position, use, sighting)
+        if callee := sighting.callees.get(position):
+            named[position] = _given_to(callee, named[position]) or named[position]
         if not named[position] and use == "indexed":  # an index can hide in a macro or an operator
             mentioned = _mentioned(finder, position, "chosen", sighting)
             if not all(one.type.is_array or one.is_parameter for one in mentioned.values()):  # a struct may be it
@@ -54,6 +57,16 @@ def _named_by_line(finder: VariableFinder, sighting: Sighting) -> dict[Position,
             mentioned = _mentioned(finder, position, "any", sighting)
             named[position] = {at: one for at, one in mentioned.items() if one.type.size}
     return named
+
+
+def _given_to(callee: str, variables: dict[Location, Variable]) -> dict[Location, Variable]:
+    """The other calls on the line were inlined."""
+    name = names.own_name(names.demangle(callee))
+
+    def call_of(use: Location) -> str:
+        return (use.text or "")[(use.column or 1) - 1 :].partition("(")[0]
+
+    return {declaration: variable for declaration, variable in variables.items() if name in call_of(variable.use)}
 
 
 def _smaller_arrays(

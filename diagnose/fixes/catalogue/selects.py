@@ -10,7 +10,7 @@ from diagnose.fixes.fix import Situation, SourceFix
 from diagnose.fixes.select_helpers import Helper, helper
 from diagnose.fixes.worksite import Site, Worksite
 from diagnose.model.reasons.record import Remedy
-from diagnose.source.cuda.structure import arrays, variables
+from diagnose.source.cuda.structure import arrays, heads, variables
 from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.expressions import Usage
 from diagnose.source.cuda.structure.spans import Edit
@@ -23,6 +23,7 @@ _SHORT = 32  # bytes, up to which selects usually gain
 _SHORT_CHAIN = 4  # elements: that takes no longer than a load, and reads well written out
 _LARGEST = 512  # bytes
 _WORD = 4
+_FAR = "65537"  # an index that a narrow parameter would cut short
 _COPIES = "its elements are copied, and copying this type runs code of its own"
 
 
@@ -127,6 +128,8 @@ def _by_helper(work: Worksite, subscript: Subscript) -> Attempt | None:
         risk = _other_length(subscript, array)
     if array.is_class and work.is_open_template(subscript.span):
         risk = f"another file may give `{subscript.base.text}` a type that is indexed in another way"
+    elif array.is_class and _has_other_operators(work):
+        risk = "in another build or on the host, `operator[]` may do more than index"
     return Attempt("", tuple(edits), risk=risk, provisos=tuple(_provisos(subscript, array))) if edits else None
 
 
@@ -179,6 +182,11 @@ def _writing(work: Worksite, subscript: Subscript, assignment: Assignment, pick:
     ]
 
 
+def _has_other_operators(work: Worksite) -> bool:
+    bodies = [head.body.text for head in heads.named(work.program, "operator[]") if head.body]
+    return any("#" in body or work.program.macros.varies(body) for body in bodies)
+
+
 def _other_length(subscript: Subscript, array: Array) -> str:
     return f"in another build or for another caller, `{subscript.base.text}` may not have {array.length} elements"
 
@@ -191,7 +199,7 @@ def _provisos(subscript: Subscript, array: Array) -> Iterator[Proviso]:
     at, root = subscript.index, subscript.root
     if array.is_class:
         base = subscript.base.text
-        steps = [f"&{base}[{step}] == &{base}[0] + {step}" for step in ("1", array.length)]
+        steps = [f"&{base}[{step}] == &{base}[0] + {step}" for step in ("1", array.length, _FAR)]
         is_plain = " && ".join([f"(const void*)&{base}[0] == (const void*)&{base}", *steps])
         yield attempt.folds(is_plain, at, f"`{base}` is not a plain row of its elements")
     if not (root and root.number_type):

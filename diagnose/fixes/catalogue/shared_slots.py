@@ -15,7 +15,9 @@ from diagnose.model.phrases import listed
 from diagnose.model.reasons.array import ADDRESS_STORED
 from diagnose.model.reasons.record import Remedy
 from diagnose.model.report import Function
-from diagnose.source.cuda.structure import heads, launching
+from diagnose.source.cuda.structure import heads, launching, numbers
+from diagnose.source.cuda.structure.heads import Head
+from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.variables import Variable
 from diagnose.toolchain import architectures
 
@@ -47,7 +49,7 @@ class SharedSlots(SourceFix):
                 yield Attempt(
                     f"move {moved} to shared memory, one slot for each of {threads} threads",
                     tuple(sorted({edit for part in parts for edit in part})),
-                    risk=next(filter(None, (_risk(work, variable) for variable in work.variables)), None),
+                    risk=next(filter(None, (_risk(work, variable, threads) for variable in work.variables)), None),
                     risk_in_ptx=functools.partial(_misalignment, work) if alignment < alignments[-1] else None,
                     block=threads,
                 )
@@ -85,24 +87,35 @@ def _stated_block(work: Worksite, kernel: Function) -> int | None:
     return min(filter(None, [max(sizes or [0]), kernel.max_threads]), default=None)
 
 
-def _risk(work: Worksite, variable: Variable) -> str | None:
-    """What the kernels of this file allow is judged once they are built."""
+def _risk(work: Worksite, variable: Variable, threads: int) -> str | None:
+    """The kernels of this build are judged once they are built. Other builds and files may have more."""
     program = work.program
-    head = heads.around(program, variable.name)
-    if head is None:
+    owner = heads.around(program, variable.name)
+    if owner is None:
         return None
-    name = heads.short_name(head)
-    is_in_shared_header = program.is_included_outside(head.name.path)
-    if head.is_kernel:
-        is_open = head.is_template and is_in_shared_header
-    else:
-        is_linked = not head.is_internal and not head.is_inline and program.is_named_outside(name)  # as with -rdc
-        is_open = is_in_shared_header or (is_linked and work.function.is_separate)
-    if is_open:
-        return f"another file may use `{name}` with larger blocks, or with less shared memory to spare"
-    may_recurse = any(peer.unbounded_stack for peer in work.peers)
-    # Inlining can hide a call back through a pointer. Each instance of a template has slots of its own.
-    may_be_called_back = (may_recurse or not head.is_template) and heads.may_be_reentered(program, head)
-    if may_be_called_back or (may_recurse and variable.is_in_lambda):
-        return f"`{name}` may call itself, and both calls would have the same slot"
+    name = heads.short_name(owner)
+    callers = heads.leading_to(program, owner) or []
+    may_recurse = variable.is_in_lambda and any(peer.unbounded_stack for peer in work.peers)
+    if may_recurse or not any(head.is_kernel for head in callers):
+        return f"not every call of `{name}` is in view: one may have larger blocks, or run while another holds the slot"
+    for head in callers:
+        if _is_open(program, head):
+            return f"another file may use `{name}` with larger blocks, or with less shared memory to spare"
+        if head.is_kernel and not _holds_to(program, head, threads):
+            return f"a launch of `{heads.short_name(head)}` with more than {threads} threads a block then fails"
     return None
+
+
+def _is_open(program: Program, head: Head) -> bool:
+    is_included = program.is_included_outside(head.name.path)
+    if head.is_kernel:
+        return head.is_template and is_included
+    is_linked = not head.is_internal and not head.is_inline and program.is_named_outside(heads.short_name(head))
+    return is_included or is_linked
+
+
+def _holds_to(program: Program, kernel: Head, threads: int) -> bool:
+    bounds = numbers.attribute_arguments(program, kernel, "__launch_bounds__")
+    bound = numbers.in_every_build(program, bounds[0].text) if bounds else None
+    sizes = launching.block_sizes(program, heads.short_name(kernel))
+    return any(0 < most <= threads for most in (bound or 0, max(sizes or [0])))

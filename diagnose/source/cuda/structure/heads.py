@@ -184,8 +184,8 @@ def callees(program: Program, within: Span) -> list[Head]:
     return [head for name in names if name.isidentifier() for head in named(program, name) if head.body]
 
 
-def may_be_reentered(program: Program, head: Head) -> bool:
-    """Say whether the text leaves open that a function runs while an earlier call of it has not returned."""
+def leading_to(program: Program, head: Head) -> list[Head] | None:
+    """Return a function and all that can call it, up to the kernels; None if a call may be hidden, or recursive."""
     reaching = [head]
     for callee in reaching:
         name = short_name(callee)
@@ -193,15 +193,15 @@ def may_be_reentered(program: Program, head: Head) -> bool:
             continue
         is_virtual = any(other.says("virtual") for other in named(program, name))
         if is_virtual or not name.isidentifier() or calls(program, name) is None:
-            return True
+            return None
         for file, call in call_nodes(program, name):
             caller = around(program, file.span(call))
             is_in_lambda = any(outer.type == "lambda_expression" for outer in syntax.ancestors(call))
             if caller is None or caller == head or is_in_lambda:
-                return True
-            if caller not in reaching:
+                return None
+            if caller not in reaching and (caller.is_kernel or caller.says("__device__")):
                 reaching.append(caller)
-    return False
+    return reaching
 
 
 def room_for_helper(program: Program, head: Head) -> Span | None:

@@ -4,11 +4,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from diagnose.source.cuda import syntax
-from diagnose.source.cuda.structure import expressions, heads, variables
+from diagnose.source.cuda.structure import expressions, heads, numbers, variables
 from diagnose.source.cuda.structure.expressions import Usage, child
 from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
@@ -20,31 +21,46 @@ _CONVERSIONS = ("dim3", "static_cast", "int", "unsigned")
 _DEEPEST = 12
 
 
-@remembered
+class _Launch(NamedTuple):
+    threads: int | None = None  # the most that a block has; None if that has no bound, or the launch is out of view
+    has_shared: bool = False  # it asks for dynamic shared memory
+
+
 def block_sizes(program: Program, kernel: str) -> list[int] | None:
     """Return the most threads a block of each launch in the project, or None if one has no bound or is out of view."""
-    declarations = heads.named(program, kernel)
-    sizes = _launched_in(program, kernel) if declarations else None
-    if sizes is None:
-        return None
-    # A file that launches a kernel which no other file has a declaration of is taken to be the only one that does.
-    if sizes and not any(program.is_included_outside(head.name.path) for head in declarations):
-        return sizes
-    others = program.others_naming(kernel)
-    if others is None or any(f'"{kernel}"' in file.uncommented for other in others for file in other.files.values()):
-        return None  # the driver launches a kernel by its name
-    elsewhere = [_launched_in(other, kernel) for other in others]
-    return None if None in elsewhere else [size for some in (sizes, *elsewhere) for size in some or ()]
-
-
-def _launched_in(program: Program, kernel: str) -> list[int] | None:
-    launches = []
-    for file, call in heads.call_nodes(program, kernel):
-        launches += [(file, node) for node in call.named_children if node.type == "kernel_call_syntax"]
-    if _mentions(program, kernel) != len(launches) + len(heads.named(program, kernel)):
-        return None
-    sizes = [_threads(program, file, size) for file, launch in launches for size in launch.named_children[1:2]]
+    sizes = [launch.threads for launch in _launches(program, kernel)]
     return list(filter(None, sizes)) if all(sizes) else None
+
+
+def asks_for_shared_memory(program: Program, kernel: str) -> bool:
+    return any(launch.has_shared for launch in _launches(program, kernel))
+
+
+@remembered
+def _launches(program: Program, kernel: str) -> list[_Launch]:
+    declarations = heads.named(program, kernel)
+    found = _launched_in(program, kernel) if declarations else [_Launch()]
+    is_private = bool(found) and not any(program.is_included_outside(head.name.path) for head in declarations)
+    others = program.others_naming(kernel)
+    if others is None:  # too many to read, so a file that launches its own kernel is taken to be the only one
+        return found if is_private else [*found, _Launch()]
+    for other in others:
+        has_its_own = any(head.body and not other.is_header(head.name) for head in heads.named(other, kernel))
+        if any(f'"{kernel}"' in file.uncommented for file in other.files.values()) and not is_private:
+            found.append(_Launch())  # the driver launches a kernel by its name
+        elif not has_its_own and (not is_private or heads.named(other, kernel)):
+            found += _launched_in(other, kernel)
+    return found
+
+
+def _launched_in(program: Program, kernel: str) -> list[_Launch]:
+    found = []
+    for file, call in heads.call_nodes(program, kernel):
+        for settings in (node.named_children for node in call.named_children if node.type == "kernel_call_syntax"):
+            threads = _threads(program, file, settings[1]) if len(settings) > 1 else None
+            found.append(_Launch(threads, any(syntax.text_of(size) != "0" for size in settings[2:3])))
+    are_all_seen = _mentions(program, kernel) == len(found) + len(heads.named(program, kernel))
+    return found if are_all_seen else [*found, _Launch()]
 
 
 def _mentions(program: Program, kernel: str) -> int:
@@ -84,9 +100,7 @@ def _threads(program: Program, file: ParsedFile, node: Node, depth: int = _DEEPE
     if variable := variables.behind(file, node):
         return _most_of_variable(program, file, variable, depth - 1)
     text = syntax.text_of(node)
-    if variables.uses_locals(program, file.span(node)) or program.macros.varies(text):
-        return None
-    return program.evaluate(text)
+    return None if variables.uses_locals(program, file.span(node)) else numbers.in_every_build(program, text)
 
 
 def _largest(sizes: Sequence[int | None]) -> int | None:

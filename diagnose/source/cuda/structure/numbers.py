@@ -2,10 +2,11 @@
 
 import re
 
+from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import macros
 from diagnose.source.cuda.structure.heads import Head
 from diagnose.source.cuda.structure.macros import WORD
-from diagnose.source.cuda.structure.parsed_file import ARGUMENTS
+from diagnose.source.cuda.structure.parsed_file import ARGUMENTS, ParsedFile
 from diagnose.source.cuda.structure.program import Program
 from diagnose.source.cuda.structure.spans import Span
 
@@ -59,6 +60,34 @@ def _initial_value(program: Program, name: Span) -> Span | None:
     file = program.files[name.path]
     values = file.find(rf"\bconst(?:expr)?\b[^;(){{}}<>]*\b{name.text}\s*=\s*(\w+)\s*[;,]", file.between(0, name.start))
     return values[0] if len(values) == 1 else None
+
+
+def in_every_build(program: Program, expression: str) -> int | None:
+    """Return the value of an expression whose names each have one meaning, which no `#if` or `-D` can change."""
+    pending = WORD.findall(expression)
+    for name in pending:
+        value = _only_definition(program, name)
+        if value is None:
+            return None
+        pending += [inner for inner in WORD.findall(value) if inner not in pending]
+    return program.evaluate(expression)
+
+
+def _only_definition(program: Program, name: str) -> str | None:
+    found: list[tuple[ParsedFile, int, str | None]] = []
+    for file in program.files.values():
+        for macro in macros.definitions_in(file.uncommented) if name.encode() in file.content else ():
+            if macro.name == name:
+                found.append((file, macro.place[0], macro.body))
+    for file, node in program.named(name) if not found else ():
+        if node.parent and node.parent.child_by_field_name("declarator") == node:
+            value = node.parent.child_by_field_name("value")
+            is_local = syntax.enclosing_function(node) is not None
+            found.append((file, node.start_byte, syntax.text_of(value) if value and not is_local else None))
+    if len(found) != 1:
+        return None
+    file, start, text = found[0]
+    return text if all(map(file.is_include_guard, file.branches_around(start))) else None
 
 
 def role_budgets(program: Program, count: int) -> list[Span]:

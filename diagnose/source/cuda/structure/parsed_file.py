@@ -87,8 +87,13 @@ class ParsedFile:
     def branches_around(self, offset: int) -> list[Branch]:
         return [branch for branch in self.branches if branch.start <= offset < branch.end]
 
-    def has_no_else(self, branch: Branch) -> bool:
-        return "endif" in self.uncommented[branch.end :].partition("\n")[0]
+    def is_include_guard(self, branch: Branch) -> bool:
+        """Say whether a branch spans all the code of its file, and has no other."""
+        has_no_else = "endif" in self.uncommented[branch.end :].partition("\n")[0]
+        is_alone = not (self.code[: branch.start] + self.code[branch.end :]).strip()
+        # A header of nothing but defaults has no code either, but there a macro gets a value.
+        guard = re.match(r"\s*#\s*define\s+\w+[ \t]*1?[ \t\r]*\n", self.uncommented[branch.start : branch.end])
+        return has_no_else and is_alone and guard is not None
 
     @functools.cached_property
     def kept(self) -> str:

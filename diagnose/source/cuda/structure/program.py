@@ -25,6 +25,7 @@ from diagnose.toolchain.build import Build
 
 _MOST_FILES = 20_000
 _MOST_OTHERS = 16
+_INCLUDING = re.compile(r"^[ \t]*#[ \t]*include\b.*", re.MULTILINE)
 _INCLUDE = re.compile(rb'([<"])([^<>"\n\0]+)[>"]')  # also in a macro that an `#include` expands
 
 
@@ -85,7 +86,7 @@ class Program:
         """Count a name in all branches and macros. More than `named` gives means that some uses are hidden."""
         word = re.compile(rf"\b{re.escape(name)}(?!\w)")
         files = (file for file in self.files.values() if name.encode() in file.content)
-        return sum(len(word.findall(file.uncommented)) for file in files)
+        return sum(len(word.findall(_INCLUDING.sub("", file.uncommented))) for file in files)
 
     def is_named_outside(self, name: str) -> bool:
         """Say whether another source file of the project spells a name. One too large to search is taken to."""
@@ -117,15 +118,14 @@ class Program:
 
     @remembered
     def is_included_outside(self, path: Path) -> bool:
-        """Say whether another file of the project includes a header, itself or by way of one of ours."""
+        """Say whether another file of the project includes a file, itself or by way of one of ours."""
         reaching = [path]
         for header in reaching:
             reaching += [
                 own for own, file in self.files.items() if own not in reaching and _includes(own, file.content, header)
             ]
-        headers = [header for header in reaching if header != self.main]
-        is_included = (_includes(other, text, header) for other, text in self._texts_outside() for header in headers)
-        return bool(headers) and (len(self._rest_of_project) == _MOST_FILES or any(is_included))
+        is_included = (_includes(other, text, header) for other, text in self._texts_outside() for header in reaching)
+        return (path != self.main and len(self._rest_of_project) == _MOST_FILES) or any(is_included)
 
     @functools.cached_property
     def _rest_of_project(self) -> list[Path]:

@@ -222,10 +222,7 @@ def is_declared_in_branch(program: Program, name: str, user: Span) -> bool:
     for file, node in program.named(name):
         if node.parent and node.parent.type == "array_declarator":
             for branch in file.branches_around(node.start_byte):
-                is_guard = not (file.code[: branch.start] + file.code[branch.end :]).strip() and file.has_no_else(
-                    branch
-                )
-                if not is_guard and not (file.path == user.path and branch in around_user):
+                if not file.is_include_guard(branch) and not (file.path == user.path and branch in around_user):
                     return True
     return False
 
