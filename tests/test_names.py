@@ -185,6 +185,20 @@ def test_a_parameter_that_is_indexed_is_named_and_not_what_it_is_a_copy_of():
     assert [finding.variable for finding in diagnose.diagnose(kernel(body, above)).findings] == ["copy"]
 
 
+def test_a_load_that_is_moved_to_the_line_of_another_array_keeps_its_name():
+    body = """  float weights[Count], gains[Count];
+  for (int i = 0; i < 40; ++i) { weights[i] = in[i] * in[i + n]; gains[i] = in[2 * i]; }
+#pragma unroll 1
+  for (int i = 0; i < 40; ++i)
+    for (int j = 0; j < 3; ++j) {
+      const float weight = weights[i] * j;
+      atomicAdd(out + i + j, gains[0] * weight + gains[39]);
+    }
+  *out += gains[1];"""
+    source = kernel(body, "enum { Count = sizeof(long) * 5 };")
+    assert [finding.variable for finding in diagnose.diagnose(source).findings] == ["weights"]
+
+
 def test_a_cubin_gives_the_right_name_or_none():
     wanted = {line: name for line, name, *_ in expected(HIDDEN)}
     said = {finding.location.line: finding.variable for finding in diagnose.diagnose(cubin(HIDDEN)).findings}

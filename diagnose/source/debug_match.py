@@ -40,7 +40,7 @@ class Match:
             return is_passed(used, line, self._sighting.callees[pin])
         if self._sighting.pins[pin] == "any":
             return line in used.loads or line in used.stores
-        return line in (used.uses if used.variable.name else used.indexed)
+        return line in (used.uses if used.variable.name and self._sighting.pins[pin] == "chosen" else used.indexed)
 
     def _makes_access(self, line: Position) -> bool:
         return comparable(line) in (self._used.stores if line in self._sighting.stores else self._used.loads)
@@ -48,6 +48,8 @@ class Match:
     @property
     def is_possible(self) -> bool:
         if self.pins and self._missed_calls >= len(self.pins):  # so it is in the object that those calls are given
+            return False
+        if self._sighting.offsets and not self._used.indexed and not self.pins:
             return False
         # A load that is moved out of a loop has lost its line.
         are_both_indexed = self._used.indexed and self._sighting.offsets
