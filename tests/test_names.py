@@ -7,6 +7,8 @@ import pytest
 from support import CASES, KERNELS, built_here, cubin, listing, needs_gcc, sample, tool, why_local
 
 import diagnose
+from diagnose.source.cuda import outline
+from diagnose.source.sources import Sources
 from diagnose.toolchain import compilers
 
 pytestmark = needs_gcc
@@ -197,6 +199,12 @@ def test_a_load_that_is_moved_to_the_line_of_another_array_keeps_its_name():
   *out += gains[1];"""
     source = kernel(body, "enum { Count = sizeof(long) * 5 };")
     assert [finding.variable for finding in diagnose.diagnose(source).findings] == ["weights"]
+
+
+def test_only_a_line_in_the_body_of_a_short_function_is_an_accessors():
+    Path("at.h").write_text("float at(const float* cells,\n         int index)\n{\n  return cells[index];\n}\n")
+    text = outline.of(Sources(()).file(str(Path("at.h").absolute())))
+    assert [text.accessor_at(line) for line in (2, 4)] == [None, "at"]
 
 
 def test_a_cubin_gives_the_right_name_or_none():

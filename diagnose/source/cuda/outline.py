@@ -76,7 +76,8 @@ class CudaOutline(Outline):
         body = function.child_by_field_name("body") if function else None
         statements = [child for child in body.named_children if child.type != "comment"] if body else []
         kinds = [child.type for child in statements if not _ASSERTION.match(syntax.text_of(child))]
-        if not body or kinds not in (["return_statement"], ["expression_statement"]):
+        # After a parse error, much of the file can seem to be the heading of one short function.
+        if not body or not _holds_line(body, line) or kinds not in (["return_statement"], ["expression_statement"]):
             return None
         return None if indexing.indexes_own_copy(self.tree, body) else syntax.function_name(function)
 
