@@ -10,8 +10,8 @@ from diagnose.binary.cubin import Cubin, FunctionFacts
 from diagnose.binary.line_table import LineTable
 from diagnose.binary.ptx import PtxFunction
 
-# Not `sub`: the distance between two addresses is no address.
-_ADDRESS_ARITHMETIC = re.compile(r"\b(?:add|mov|cvta|selp|or|and)\.\S*64\s+(%\w+), ([^;]*);")
+# Not `sub`: the distance between two addresses is no address. LLVM may keep a local one in 32 bits, and widen it.
+_ADDRESS_ARITHMETIC = re.compile(r"\b(?:add|mad|mov|cvta?|selp|or|and)\.\S*[bsu](?:32|64)\s+(%\w+), ([^;]*);")
 _REGISTER = re.compile(r"%\w+")
 _OBJECT = re.compile(r"%SPL?, (\d+)")
 _ACCESS = re.compile(r"\[(%\w+)")
