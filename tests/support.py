@@ -5,6 +5,7 @@ import functools
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -87,3 +88,8 @@ def as_written(source):
 def git(*words):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     subprocess.run(["git", *identity, *words], check=True, capture_output=True)
+
+
+def heed_ctrl_c():
+    """For a child process. A shell starts background jobs with Ctrl-C ignored, and they pass that on."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import zstandard
-from support import COMMAND, KERNELS, as_json, cubin, listing, refusal, sample, why_local
+from support import COMMAND, KERNELS, as_json, cubin, heed_ctrl_c, listing, refusal, sample, why_local
 
 import diagnose
 from diagnose.binary.cubin import Cubin
@@ -140,9 +140,7 @@ def test_an_interrupt_leaves_no_process_or_file(jobs, ending):
     batches = [sample("dynamic_index"), sample("recursion", arch="sm_80")]
     words = [*COMMAND, *batches, "--nvdisasm", fake, "-j", str(jobs)]
     environment = {**os.environ, "TMPDIR": os.path.abspath("tmp")}
-    # A shell starts background jobs with Ctrl-C ignored.
-    restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment, preexec_fn=restore) as run:
+    with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment, preexec_fn=heed_ctrl_c) as run:
         try:
             wait_for(lambda: len(Path("pids").read_text().splitlines()) == jobs)
             run.send_signal(ending)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from python_support import edited, kernels, need, program, run
-from support import COMMAND, as_json, refusal, why_local
+from support import COMMAND, as_json, heed_ctrl_c, refusal, why_local
 
 BUILD_ONE = "import sys; sys.path.insert(0, {!r}); import triton_kernels; triton_kernels.build_smooth()\n"
 
@@ -47,9 +47,8 @@ def test_a_program_that_chooses_its_own_cache_is_followed():
 
 def test_an_interrupted_program_still_gets_its_report():
     words = ["run", "--", sys.executable, script("print('ready', flush=True); input()")]
-    with subprocess.Popen(
-        [*COMMAND, *words], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
-    ) as us:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *words], **pipes, process_group=0, preexec_fn=heed_ctrl_c) as us:
         assert us.stdout.readline() == "ready\n"
         os.killpg(us.pid, signal.SIGINT)
         assert "spill[register-cap]" in us.stdout.read()
