@@ -142,6 +142,18 @@ __device__ void trade(Point* a, Point* b) {
     assert "Point* first" in finding.location.text
 
 
+def test_the_line_is_the_callers_where_an_element_is_passed_by_reference():
+    above = """__device__ float weigh(const float2& v, const float2& w) {
+  return v.x * w.x + v.y;
+}"""
+    body = """  float2 a[16];
+  for (int i = 0; i < 16; ++i) a[i] = make_float2(in[i * 256 + threadIdx.x], in[i]);
+  for (int p = 0; p < n; ++p) out[p * 256 + threadIdx.x] = weigh(a[int(in[p])], a[0]);"""
+    (finding,) = diagnose.diagnose(kernel(body, above)).findings
+    place = finding.location
+    assert place.text[place.column - 1 : place.end_column - 1] == "a[int(in[p])]"
+
+
 def test_an_array_that_is_volatile_behind_a_macro_and_a_pointer_is_one_finding():
     above = """#define AT(i) cells[(i) - 1]
 __device__ float fold(volatile float* cells, float x) {

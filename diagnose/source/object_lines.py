@@ -47,8 +47,8 @@ def expression(
     """
     known = [(position, _users_part(source, position, use)) for position in guesses if position]
     for position, users in known:
-        # The optimiser can sink a choice into the function that is given its result.
-        for start in range(len(users) if use == "chosen" else 1):
+        # The optimiser can sink an index or a choice into the function that is given its result.
+        for start in range(1 if use == "passed" else len(users)):
             if found := _mention(source, users[start:], use, variables):
                 return found, position
     for position, users in known:
