@@ -226,6 +226,14 @@ def test_a_block_size_that_may_change_is_not_known(setup, sizes):
     assert launching.block_sizes(Program(path, {path: set()}, None), "k") == sizes
 
 
+@pytest.mark.parametrize("check", ["{ finish(); }", "finish();"])
+def test_a_launch_is_read_after_a_macro_that_needs_no_semicolon(check):
+    path = Path("k.cu")
+    launch = "void run(int grid) {\n  const int size = 64;\n  CHECK\n  k<<<grid, size>>>(grid);\n  CHECK\n}\n"
+    path.write_text(f"#define CHECK {check}\n__global__ void k(int n) {{}}\n{launch}")
+    assert launching.block_sizes(Program(path, {path: set()}, None), "k") == [64]
+
+
 def test_trading_an_array_for_spills_is_no_cure():
     result = patched(summed(200, "__launch_bounds__(256, 4)"))
     assert result.fix("unroll").verified is False

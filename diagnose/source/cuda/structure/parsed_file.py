@@ -29,6 +29,7 @@ _ATTRIBUTE = re.compile(rf"\b(?:{'|'.join(_ATTRIBUTES)})\s*{ARGUMENTS}|\[\[.*?\]
 _DECLARED_NAME = re.compile(r"[*&]? \w+\s*[,)]")
 _DIMENSIONS = re.compile(r"^[ \t]+(?:const +)?dim3 [^;{}]*;", re.MULTILINE)
 _ONLY_NAMES = re.compile(r"((?:dim3|,)\s+\w+\s*)\((\s*\w+(?:\s*[,*]\s*\w+)*\s*)\)(?=\s*[,;])")
+_NEARBY = 200  # characters
 
 
 class Branch(NamedTuple):
@@ -58,7 +59,7 @@ def _with_braces(declaration: re.Match[str]) -> str:
 
 
 def _is_parameter_type(text: str, start: int, arguments: re.Match[str]) -> bool:
-    opens_parameter = text[max(0, start - 200) : start].rstrip().endswith(("(", ","))
+    opens_parameter = text[max(0, start - _NEARBY) : start].rstrip().endswith(("(", ","))
     return opens_parameter and "\n" not in arguments[0] and bool(_DECLARED_NAME.match(text, arguments.end()))
 
 
@@ -114,7 +115,7 @@ class ParsedFile:
     def _parsed_text(self) -> str:
         text = self.code
         hidden: list[tuple[int, int]] = []
-        types: list[tuple[int, int]] = []
+        stand_ins: list[tuple[int, str]] = []
         for word in WORD.finditer(text):
             macro = self._macros.active.get(word[0])
             takes_arguments = word[0] in _ATTRIBUTES or (macro is not None and macro.takes_arguments)
@@ -124,14 +125,23 @@ class ParsedFile:
             if word[0] in _ATTRIBUTES or word[0] in _QUALIFIERS or (macro and self._is_decoration(word[0])):
                 hidden.append((word.start(), (call or word).end()))
             elif call and _is_parameter_type(text, word.start(), call):
-                types.append(call.span())
-        for start, end in types:  # `f(IN(Buffers) b)` parses once the macro and its arguments are one word
-            text = text[:start] + "_" * (end - start) + text[end:]
+                stand_ins.append((call.start(), "_" * len(call[0])))  # `f(IN(Buffers) b)` parses as one word
+            elif macro and not call and self._is_whole_statement(word):
+                stand_ins.append((word.end() - 1, ";"))  # or it would be the type of what follows
+        for start, stand_in in stand_ins:
+            text = text[:start] + stand_in + text[start + len(stand_in) :]
         return _blanked(_DIMENSIONS.sub(_with_braces, text), hidden)
 
     def _is_decoration(self, macro: str) -> bool:
         rest = _ATTRIBUTE.sub("", self._macros.expanded(macro))
         return _SPECIFIERS.issuperset(rest.split()) and not self._macros.active[macro].body.startswith("(")
+
+    def _is_whole_statement(self, macro: re.Match[str]) -> bool:
+        """Say whether a macro brings its own end, and is used without a semicolon."""
+        before = self.code[max(0, macro.start() - _NEARBY) : macro.start()].rstrip()
+        after = self.code[macro.end() : macro.end() + _NEARBY].lstrip()
+        stands_alone = before.endswith((";", "{", "}")) and WORD.match(after) is not None
+        return stands_alone and self._macros.expanded(macro[0]).endswith((";", "}"))
 
     @functools.cached_property
     def syntax(self) -> Syntax:
