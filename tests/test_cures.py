@@ -281,3 +281,89 @@ def test_each_line_of_an_edited_file_is_traced_to_the_line_that_it_was(seed):
             assert patches.line_before(edits, number) == int(text[3:5])
         elif patches.line_before(edits, number) is not None:
             assert text == "new;"  # the end of the statement that an edit split
+
+
+def looking_up(method, qualifier="", before=""):
+    body = f"{before} const float* from = i & 64 ? other : rows; return from[i & 31];"
+    above = f"""struct Table {{
+  float rows[32];
+  __device__ float {method}(const float* other, int i) {qualifier} {{ {body} }}
+}};"""
+    head = "__global__ void k(Table table, float* out, int n)"
+    return kernel(f"  out[threadIdx.x] = table.{method}(out, n + threadIdx.x);", above, head)
+
+
+def test_a_kernel_is_told_from_a_method_of_its_name():
+    assert "k(const __grid_constant__ Table table," in patched(looking_up("k", "const")).text
+
+
+def test_a_parameter_whose_methods_are_not_const_is_read_in_place_on_request():
+    assert not patched(looking_up("look")).diff
+    assert "const_cast<Table&>(table_in_place)" in patched(looking_up("look"), unsafe_fixes=True).text
+    assert not diagnose.diagnose("k.cu").findings
+
+
+def test_a_parameter_that_a_method_writes_is_never_cast():
+    result = patched(looking_up("look", before="rows[3] = i;"), unsafe_fixes=True)
+    assert "grid-constant" not in result.proved
+    assert "const_cast" not in result.text
+
+
+def permuted(read, above=""):
+    table = "__constant__ unsigned char order[3][8] = {{0,1,2,3,4,5,6,7}, {7,2,5,0,3,6,1,4}, {3,6,0,5,7,1,4,2}};"
+    loop = f"""  float sum = 0;
+#pragma unroll 1
+  for (int round = 0; round < 3; ++round)
+    for (int i = 0; i < 8; ++i) sum = sum * sum + {read};
+  out[threadIdx.x] = sum;"""
+    return kernel(filled(8) + loop, f"{table}\n#define WORD(r, j) a[order[r][j]]\n{above}")
+
+
+@pytest.mark.parametrize("read", ["a[order[round][i]]", "WORD(round, i)"])
+def test_a_table_of_indices_becomes_const(read):
+    result = patched(permuted(read))
+    assert "__constant__ const unsigned char order" in result.text
+    assert not diagnose.diagnose("k.cu").findings
+
+
+@pytest.mark.parametrize(
+    ("above", "files"),
+    [
+        ("void set(const void* p) { cudaMemcpyToSymbol(order, p, 24); }", {}),
+        ("void set(const void* p) { cudaMemcpyToSymbol(order[0][0], p, 24); }", {}),
+        ("#ifdef TUNED\nvoid set(const void* p) { cudaMemcpyToSymbol(order, p, 24); }\n#endif", {}),
+        ("#ifdef TUNED\n__global__ void set() { order[1][2] ^= 1; }\n#endif", {}),
+        ("", {"other.cu": "extern __constant__ unsigned char order[3][8];"}),
+    ],
+)
+def test_a_table_of_indices_that_may_be_written_stays_as_it_is(above, files):
+    result = patched(permuted("WORD(round, i)", above), files)
+    assert "may write `order`" in result.fix("known-indices").risk
+    assert "const unsigned char order" not in result.text
+
+
+def lent(function):
+    body = """  float2 a[12] = {};
+  for (int p = 0; p < n; ++p) {
+    const int j = int(in[p * 256 + threadIdx.x]);
+    a[j / 12] = make_float2(in[p], in[p + n]);
+    out[p * 256 + threadIdx.x] = weigh(a[j % 12], a[0]);
+  }"""
+    return kernel(body, f"__device__ {function}")
+
+
+def test_an_element_is_selected_for_a_function_that_only_reads_it():
+    result = patched(lent("float weigh(const float2& v, const float2& w) { float x = v.x * w.x; return x + v.y; }"))
+    assert result.fix("selects").safe
+    assert "weigh(pick_element(a, j % 12), a[0])" in result.fix("selects").patch
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "float weigh(const float2& v, float2& w) { w.x += 1; return v.x + v.y; }",
+        "float weigh(const float2& v, const float2& w) { return v.x + (&v)[1].y; }",
+    ],
+)
+def test_a_function_that_needs_the_element_itself_gets_no_copy(function):
+    assert "weigh(a[j % 12], a[0])" in patched(lent(function), unsafe_fixes=True).text

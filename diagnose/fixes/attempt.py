@@ -23,6 +23,7 @@ class Attempt(NamedTuple):
     doubt: str | None = None  # why it is likely to be slower
     provisos: tuple[Proviso, ...] = ()
     risk_in_ptx: Callable[[str], str | None] | None = None  # looks at what the edited source compiled to
+    flaw_in_ptx: Callable[[str], str | None] | None = None  # likewise, but what it finds rules the edit out
     is_part: bool = False  # other places are known to need another fix as well
     block: int | None = None  # the most threads that its shared memory has room for
 
@@ -59,5 +60,6 @@ def joined(parts: Sequence[Attempt], words: str = "") -> Attempt:
         doubt=next((part.doubt for part in parts if part.doubt), None),
         provisos=tuple(dict.fromkeys(proviso for part in parts for proviso in part.provisos)),
         risk_in_ptx=next((part.risk_in_ptx for part in parts if part.risk_in_ptx), None),
+        flaw_in_ptx=next((part.flaw_in_ptx for part in parts if part.flaw_in_ptx), None),
         block=max((part.block for part in parts if part.block), default=None),
     )

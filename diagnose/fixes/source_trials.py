@@ -63,8 +63,7 @@ class SourceTrials:
         harms = (judge.harm(self.builder, old, new) for _, old, new in self._pairs(attempt))
         if harm := next(filter(None, harms), None):
             return replace(trial, problem=harm)
-        needed = [proviso for proviso in attempt.provisos if proviso.is_needed]
-        if problem := self._first_failing(needed):
+        if problem := next(filter(None, self._flaws(attempt)), None):
             return Trial(trial.change, problem=problem)
         return replace(
             trial,
@@ -88,6 +87,11 @@ class SourceTrials:
     def _doubt(self, attempt: Attempt) -> str | None:
         doubts = (judge.doubt(self.situation.finding, old, new, attempt.block) for _, old, new in self._pairs(attempt))
         return next(filter(None, doubts), None)
+
+    def _flaws(self, attempt: Attempt) -> Iterator[str | None]:
+        if attempt.flaw_in_ptx:
+            yield from (attempt.flaw_in_ptx(new.ptx) for _, _, new in self._pairs(attempt))
+        yield self._first_failing([proviso for proviso in attempt.provisos if proviso.is_needed])
 
     def _risks(self, attempt: Attempt) -> Iterator[str | None]:
         yield attempt.risk

@@ -60,12 +60,12 @@ class Worksite:
     @functools.cached_property
     def head(self) -> Head | None:
         """The definition of the compiled function."""
-        return self.definition_of(self.function.name)
+        return self.definition_of(self.function.name, is_kernel=self.function.is_kernel)
 
-    def definition_of(self, name: str) -> Head | None:
+    def definition_of(self, name: str, *, is_kernel: bool = False) -> Head | None:
         """Of several functions of one name, take the one that holds lines of the finding."""
         own = "operator()" if name.endswith("::operator()") else names.own_name(name)
-        defined = [head for head in heads.named(self.program, own) if head.body]
+        defined = [head for head in heads.named(self.program, own) if head.body and head.is_kernel == is_kernel]
         if len(defined) > 1:
             around = [heads.at(self.program, *place) for place in all_places(self.finding)]
             defined = [head for head in defined if head in around]

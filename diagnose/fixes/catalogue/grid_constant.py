@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from diagnose.fixes import attempt, parameter_writes
+from diagnose.fixes import attempt, editing, parameter_writes
 from diagnose.fixes.attempt import Attempt, Proviso
 from diagnose.fixes.fix import Situation, SourceFix
 from diagnose.fixes.worksite import Worksite
@@ -42,6 +42,8 @@ class GridConstant(SourceFix):
                     words += f", and make {listed([f'`{copy.name.text}`' for copy in some])} `const&`"
                 parts = [qualified, *(_by_reference(work, copy, handovers) for copy in some)]
                 yield _with_const_checked(work, attempt.joined(parts, words), [parameter, *some])
+            if not parameter.is_const and not named:
+                yield from _behind_reference(work, kernel, parameter)
 
 
 def _is_written(situation: Situation) -> bool:
@@ -97,6 +99,24 @@ def _qualified(work: Worksite, kernel: Head, parameter: Variable) -> Attempt:
     elif not all(found.is_const for found in declarations) and variables.uses(work.program, parameter) is None:
         risk = f"a macro or a branch that this build skips may write `{parameter.name.text}`"
     return Attempt("", tuple(edits), risk=risk, risk_in_ptx=_risk_of_a_write)
+
+
+def _behind_reference(work: Worksite, kernel: Head, parameter: Variable) -> Iterator[Attempt]:
+    """Code that is not `const`-correct keeps the type that it knows. Only the PTX then shows whether it writes."""
+    body = kernel.body
+    if body is None or parameter.type is None:
+        return
+    name = parameter.name.text
+    in_place = variables.unused_name(work.program, f"{name}_in_place")
+    indent = body.indent + editing.indent_step(work.program, body)
+    reference = f"\n{indent}auto& {name} = const_cast<{parameter.type.text}&>({in_place}); /* never write to it */"
+    renaming = (parameter.name.replaced(in_place), Edit(body.path, body.start + 1, body.start + 1, reference))
+    yield Attempt(
+        f"declare `{name}` `const __grid_constant__` (CUDA 11.7), and use it through a `const_cast`",
+        (*_qualified(work, kernel, parameter).edits, *renaming),
+        risk=f"this build does not write `{name}`, but nothing stops another, and all threads share it",
+        flaw_in_ptx=_risk_of_a_write,
+    )
 
 
 def _risk_of_a_write(ptx: str) -> str | None:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from diagnose.source.cuda import syntax
-from diagnose.source.cuda.structure import arrays, expressions, variables
+from diagnose.source.cuda.structure import arrays, expressions, heads, variables
 from diagnose.source.cuda.structure.arrays import Array
 from diagnose.source.cuda.structure.expressions import Usage, child
+from diagnose.source.cuda.structure.heads import Head
 from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
@@ -59,7 +60,7 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
         base=file.span(base),
         index=file.span(index),
         whole=file.span(whole),
-        usage=expressions.usage_of(program, file, whole),
+        usage=Usage.READ if _is_only_lent(program, whole) else expressions.usage_of(program, file, whole),
         is_addressed=expressions.is_addressed(whole),
         is_base_pure=expressions.is_pure(program, file, base),
         is_index_pure=expressions.is_pure(program, file, index),
@@ -67,6 +68,30 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
         root=variables.behind(file, expressions.root_of(base)),
         assignment=_assignment(program, file, whole.parent),
     )
+
+
+def _is_only_lent(program: Program, element: Node) -> bool:
+    """Say whether it is given to a function that a copy would serve as well."""
+    call = element.parent.parent if element.parent and element.parent.type == "argument_list" else None
+    callee = child(call, "function")
+    if callee is None or callee.type != "identifier" or syntax.text_of(callee) in program.macros:
+        return False
+    overloads = heads.named(program, syntax.text_of(callee))
+    return bool(overloads) and all(_only_reads(program, head) for head in overloads)
+
+
+@remembered
+def _only_reads(program: Program, head: Head) -> bool:
+    """Say whether a function writes nothing, and keeps no address of what it is given."""
+    if head.body is None or "#" in head.body.text:
+        return False
+    file = program.files[head.body.path]
+    for statement in file.node(head.body).named_children:
+        is_plain = statement.type in ("declaration", "return_statement")
+        if not is_plain or not expressions.is_pure(program, file, statement):
+            return False
+    parameters = (variables.at(program, parameter.name) if parameter.name else None for parameter in head.parameters)
+    return all(parameter and variables.is_only_read(program, parameter) for parameter in parameters)
 
 
 def _assignment(program: Program, file: ParsedFile, node: Node | None) -> Assignment | None:
