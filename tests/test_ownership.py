@@ -52,6 +52,13 @@ def test_a_submodule_or_a_copy_with_its_licence_is_a_library(main, marker):
     assert Ownership(main).is_library(str(written("external/project/libs/maths/include/a.h")))
 
 
+@pytest.mark.parametrize(("included", "is_library"), [("../common.h", False), ("../other/b.h", True)])
+def test_a_part_with_its_own_licence_is_the_users_if_it_builds_on_their_headers(main, included, is_library):
+    written("external/project/src/part/LICENSE")
+    header = written("external/project/src/part/a.h", f'#include "{included}"\n')
+    assert Ownership(main).is_library(str(header)) is is_library
+
+
 def test_a_librarys_own_repository_is_its_authors():
     git("init", "-q", "cutlass")
     assert not Ownership(written("cutlass/examples/k.cu")).is_library(str(written("cutlass/include/cutlass/a.h")))

@@ -23,6 +23,7 @@ _VENDOR_FOLDER = re.compile(
 _COPIED = frozenset({"glm", "eigen", "cub", "thrust", "libcudacxx", "cutlass", "cute", "torch", "aten", "c10", "boost"})
 _HOMES_OF_COPIED = _COPIED | {"cccl", "pytorch"}
 _LICENCES = ("LICENSE", "LICENSE.txt", "LICENSE.md", "LICENSE.TXT", "COPYING", "copying.txt")
+_OUTWARD = re.compile(rb'#[ \t]*include[ \t]*"(\.\./[^"\n\0]+)"')
 
 
 def _repository_of(folder: Path) -> Path | None:
@@ -59,7 +60,7 @@ class Ownership:
             enclosing = _repository_of(self._repository.parent)
             return enclosing is None or _repository_of(path.parent) != enclosing
         apart = [folder for folder in path.parents if not home.is_relative_to(folder)]
-        return any(self._is_vendored(folder, home) for folder in apart)
+        return any(self._is_vendored(path, folder, home) for folder in apart)
 
     @functools.cached_property
     def _repository(self) -> Path | None:
@@ -74,7 +75,7 @@ class Ownership:
     def _is_system(self, path: Path, folder: Path) -> bool:
         return path.is_relative_to(folder) and not self._home.is_relative_to(folder)
 
-    def _is_vendored(self, folder: Path, home: Path) -> bool:
+    def _is_vendored(self, path: Path, folder: Path, home: Path) -> bool:
         name = folder.name.lower()
         if _VENDOR_FOLDER.fullmatch(name):
             return True
@@ -83,7 +84,17 @@ class Ownership:
             return repository is None or repository.name.lower() not in _HOMES_OF_COPIED
         if self._main is None:  # a folder with its own licence may then be the one that was built
             return repository in folder.parents and witness.exists(folder / ".git")
-        return any(witness.exists(folder / marker) for marker in (".git", *_LICENCES))
+        if witness.exists(folder / ".git"):
+            return True
+        return any(witness.exists(folder / name) for name in _LICENCES) and not _builds_on(path, home)
+
+
+def _builds_on(header: Path, home: Path) -> bool:
+    """A part of a project can have a licence of its own. A library does not include the headers of its user."""
+    if not witness.is_file(header) or not os.access(header, os.R_OK):
+        return False
+    included = (os.path.abspath(header.parent / os.fsdecode(name)) for name in _OUTWARD.findall(header.read_bytes()))
+    return any(Path(other).parent == home for other in included)
 
 
 def _matches(path: Path, pattern: str) -> bool:
