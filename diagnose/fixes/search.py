@@ -39,7 +39,8 @@ class Tried(NamedTuple):
 
     @property
     def settles_it(self) -> bool:
-        return all(self.merit) and bool(self.trial.edits)
+        """A setting takes registers from other blocks, so the search goes on for a cure that does not."""
+        return all(self.merit) and bool(self.trial.edits) and not self.trial.setting
 
 
 class Search:
@@ -105,7 +106,7 @@ class Search:
         with program.lock:
             source.builder.deadline.left()
             work = Worksite(program, *self._situation, unchanged.ptx, source.peers)
-            queue = sorted(self._queue(fixes, work), key=lambda entry: bool(entry[1].doubt))
+            queue = sorted(self._queue(fixes, work), key=self._precedence)
         for position, (name, candidate) in enumerate(queue):
             if self._is_needless(name, candidate):
                 continue
@@ -117,6 +118,13 @@ class Search:
             if trial.risk and not candidate.risk and (bounds := source.launch_bounds_for(candidate)):
                 bounded = attempt.joined([candidate, bounds])
                 self._keep(Tried(source.of(name, bounded), bounded))
+
+    def _precedence(self, entry: tuple[str, Attempt]) -> tuple[bool, bool]:
+        """Time may allow few builds, so a safe edit that has cured the PTX goes before the guesses."""
+        name, candidate = entry
+        on_ptx = self._best.get(name)
+        is_sure = on_ptx is not None and bool(on_ptx.trial.cured and candidate.edits) and not candidate.risk
+        return bool(candidate.doubt), not is_sure
 
     def _is_needless(self, name: str, candidate: Attempt) -> bool:
         """A setting that cured the PTX is still built from source, so that the user can choose among the cures."""
