@@ -196,7 +196,7 @@ def test_a_trial_that_does_not_build_names_no_temporary_folder():
     table = ", ".join(str(i * i % 61) for i in range(40))
     body = f"  int a[40] = {{{table}}};\n  int* p = a;\n  *out = p[int(in[threadIdx.x])];"
     result = patched(kernel(body))
-    assert f"failed: {Path('k.cu').resolve()}(" in result.fix("static").result
+    assert f"failed: {Path('k.cu').resolve()}: error" in result.fix("static").result
 
 
 def test_an_array_is_cured_though_a_larger_one_keeps_their_bytes():
@@ -333,6 +333,10 @@ def test_a_table_of_indices_becomes_const(read):
         ("void set(const void* p) { cudaMemcpyToSymbol(order[0][0], p, 24); }", {}),
         ("#ifdef TUNED\nvoid set(const void* p) { cudaMemcpyToSymbol(order, p, 24); }\n#endif", {}),
         ("#ifdef TUNED\n__global__ void set() { order[1][2] ^= 1; }\n#endif", {}),
+        ("#define SET(end, p) cudaMemcpyToSymbol(or##end, p, 24)\nvoid set(const void* p) { SET(der, p); }", {}),
+        ("#define SET(to, p) cudaMemcpyToSymbol(to, p, 1)\nvoid set(const void* p) { SET(order[0][0], p); }", {}),
+        ("template <class T> void send(const T& to);\nvoid set() { send(order[0][0]); }", {}),
+        ("#ifdef TUNED\n__global__ void set() { bump(order[0][threadIdx.x]); }\n#endif", {}),
         ("", {"other.cu": "extern __constant__ unsigned char order[3][8];"}),
     ],
 )
@@ -340,6 +344,9 @@ def test_a_table_of_indices_that_may_be_written_stays_as_it_is(above, files):
     result = patched(permuted("WORD(round, i)", above), files)
     assert "may write `order`" in result.fix("known-indices").risk
     assert "const unsigned char order" not in result.text
+
+
+READER = "float weigh(const float2& v, const float2& w) { float x = v.x * w.x; return x + v.y; }"
 
 
 def lent(function):
@@ -353,7 +360,7 @@ def lent(function):
 
 
 def test_an_element_is_selected_for_a_function_that_only_reads_it():
-    result = patched(lent("float weigh(const float2& v, const float2& w) { float x = v.x * w.x; return x + v.y; }"))
+    result = patched(lent(READER))
     assert result.fix("selects").safe
     assert "weigh(pick_element(a, j % 12), a[0])" in result.fix("selects").patch
 
@@ -363,7 +370,14 @@ def test_an_element_is_selected_for_a_function_that_only_reads_it():
     [
         "float weigh(const float2& v, float2& w) { w.x += 1; return v.x + v.y; }",
         "float weigh(const float2& v, const float2& w) { return v.x + (&v)[1].y; }",
+        f"{READER}\n__device__ float weigh(float2& v, float2& w) {{ return v.x * w.y; }}",
+        f"{READER}\n#ifdef SCALED\n__device__ float weigh(float2& v, float2& w) {{ return v.x *= w.y; }}\n#endif",
     ],
 )
 def test_a_function_that_needs_the_element_itself_gets_no_copy(function):
     assert "weigh(a[j % 12], a[0])" in patched(lent(function), unsafe_fixes=True).text
+
+
+def test_an_element_is_not_copied_before_another_argument_writes_it():
+    text = lent(READER).replace("a[0])", "make_float2(a[0].x += 1, 2))")
+    assert "weigh(a[j % 12], " in patched(text, unsafe_fixes=True).text

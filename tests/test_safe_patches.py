@@ -234,6 +234,23 @@ def test_a_launch_is_read_after_a_macro_that_needs_no_semicolon(check):
     assert launching.block_sizes(Program(path, {path: set()}, None), "k") == [64]
 
 
+def launched(text):
+    path = Path("k.cu")
+    path.write_text(f"__global__ void k_sum() {{}}\n{text}\n")
+    return Program(path, {path: set()}, None)
+
+
+def test_a_launch_by_a_pasted_name_is_out_of_view():
+    program = launched("#define RUN(what) k_##what<<<1, 1024>>>()\nvoid run() { k_sum<<<1, 64>>>(); RUN(sum); }")
+    assert launching.block_sizes(program, "k_sum") is None
+
+
+@pytest.mark.parametrize(("change", "asks"), [("", False), ("if (n) bytes = 4096;", True), ("tune(bytes);", True)])
+def test_a_size_that_stays_zero_asks_for_no_shared_memory(change, asks):
+    program = launched(f"void run(int n) {{ size_t bytes = 0; {change} k_sum<<<1, 64, bytes>>>(); }}")
+    assert launching.asks_for_shared_memory(program, "k_sum") is asks
+
+
 def test_trading_an_array_for_spills_is_no_cure():
     result = patched(summed(200, "__launch_bounds__(256, 4)"))
     assert result.fix("unroll").verified is False

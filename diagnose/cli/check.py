@@ -219,12 +219,12 @@ def _write_patch(patch: Patch, path: Path, report: Report) -> None:
         console.say(f"wrote {path}; review it, then run `{command}`")
         console.say(trial_results.totals(patch))
     elif not path.is_file():
-        console.say(f"no source fix is both safe and likely to gain, so {path} was not written")
+        console.say(f"no proved fix is fit for the patch, so {path} was not written")
     elif _unread_inputs(report):
         console.say(f"{path} is from an earlier run; it was left as it was, because an input could not be analysed")
     else:
         output.emit("", path)
-        console.say(f"no source fix is both safe and likely to gain, so the older patch in {path} was emptied")
+        console.say(f"no proved fix is fit for the patch, so the older patch in {path} was emptied")
     unpatched = [finding for finding in report.findings if not any(fix.in_patch for fix in finding.fixes)]
     if unsafe := {fix.patch for finding in unpatched for fix in finding.fixes if fix.risk and not fix.doubt}:
         console.say(f"{count(len(unsafe), 'unsafe fix', 'unsafe fixes')} left out; --unsafe-fixes takes them too")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -114,8 +115,9 @@ class Builder(contextlib.ExitStack):
             changed = mirror.mirrored(changed, self.program(build).routes, patches.applied(ordered), folder)
             try:
                 compiled = Compiled(compilers.compile_source(changed, self.deadline.left()), ordered, folder)
-            except ToolError as error:  # the mirror is gone by the time that this is read
-                raise ToolError(str(error).replace(str(folder), "")) from error
+            except ToolError as error:  # the mirror is gone by the time that this is read, and its lines with it
+                said = re.sub(r"\(\d+\)(?=: )", "", str(error).replace(str(folder), ""))
+                raise ToolError(f"on the edited copy, {said}") from error
             _check_copies_were_read(compiled, ordered)
             return compiled
 

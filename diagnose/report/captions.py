@@ -11,7 +11,7 @@ _ORIGINS: dict[Origin, str] = {
     "thread-index": "the thread index",
     "global-load": "a value loaded from global memory",
     "shared-load": "a value loaded from shared memory",
-    "local-load": "a value loaded from another local array",
+    "local-load": "a value loaded from local memory",
     "other-threads": "a value from other threads",
     "call-result": "the result of a call",
     "comparison": "a comparison of run-time values",

@@ -58,9 +58,17 @@ def _launched_in(program: Program, kernel: str) -> list[_Launch]:
     for file, call in heads.call_nodes(program, kernel):
         for settings in (node.named_children for node in call.named_children if node.type == "kernel_call_syntax"):
             threads = _threads(program, file, settings[1]) if len(settings) > 1 else None
-            found.append(_Launch(threads, any(syntax.text_of(size) != "0" for size in settings[2:3])))
+            found.append(_Launch(threads, not all(_is_zero(program, file, size) for size in settings[2:3])))
     are_all_seen = _mentions(program, kernel) == len(found) + len(heads.named(program, kernel))
-    return found if are_all_seen else [*found, _Launch()]
+    return found if are_all_seen and not program.may_be_pasted(kernel) else [*found, _Launch()]
+
+
+def _is_zero(program: Program, file: ParsedFile, size: Node) -> bool:
+    variable = variables.behind(file, size)
+    if variable is None or variable.value is None or variable.is_parameter:
+        return syntax.text_of(size) == "0"
+    uses = variables.uses(program, variable)
+    return variable.value.text == "0" and uses is not None and not any(_may_change(file, use) for use in uses)
 
 
 def _mentions(program: Program, kernel: str) -> int:

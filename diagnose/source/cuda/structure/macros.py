@@ -12,6 +12,7 @@ from diagnose.toolchain.preprocessed import marked_path
 WORD = re.compile(r"\b[A-Za-z_]\w*")
 _MARKER = re.compile(r'# (\d+) "((?:[^"\\]|\\.)*)"')
 _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)]*\))?((?:.*\\\r?\n)*.*)", re.MULTILINE)
+_PASTING = re.compile(r"\b\w+(?:\s*##\s*\w+)+")
 _DEEPEST = 8
 
 
@@ -20,15 +21,26 @@ class Macro(NamedTuple):
     takes_arguments: bool
     body: str
     place: tuple[int, int]  # of the body, in the text that it was read from
+    pasted: tuple[str, ...] = ()  # patterns for the names that it makes with `##`
 
 
 def definitions_in(text: str) -> Iterator[Macro]:
     for match in _DEFINITION.finditer(text):
         start = match.start(3) + len(match[3]) - len(match[3].lstrip())
         body = " ".join(re.sub(r"\\\r?\n", " ", match[3]).split())
-        if parameters := WORD.findall(match[2] or ""):  # which name nothing at the place of use
+        parameters = WORD.findall(match[2] or "")
+        pasted = tuple(_pasted(body, parameters)) if "##" in body else ()
+        if parameters:  # which name nothing at the place of use
             body = re.sub(rf"\b({'|'.join(parameters)})\b", r"_\1", body)
-        yield Macro(match[1], bool(match[2]), body, (start, start + len(match[3].strip())))
+        yield Macro(match[1], bool(match[2]), body, (start, start + len(match[3].strip())), pasted)
+
+
+def _pasted(body: str, parameters: list[str]) -> Iterator[str]:
+    """A macro that only joins its arguments could make any name, so it says nothing."""
+    for chain in _PASTING.findall(body):
+        parts = [part.strip() for part in chain.split("##")]
+        if not set(parts).issubset(parameters):
+            yield "".join(r"\w*" if part in parameters else part for part in parts)
 
 
 def lines_with_output(preprocessed: str, build: Build) -> dict[Path, set[int]]:

@@ -43,6 +43,7 @@ class Program:
         contents = {path: path.read_bytes() for path in lines}
         written = [macro for text in contents.values() for macro in macros.definitions_in(without_comments(text))]
         self.macros = Macros(macros.definitions_in(preprocessed) if preprocessed else written, written)
+        self._pasted = {pattern for macro in written for pattern in macro.pasted}
         self.files = {
             path: ParsedFile(path, content, lines[path] if self.is_complete else None, self.macros)
             for path, content in contents.items()
@@ -87,6 +88,10 @@ class Program:
         word = re.compile(rf"\b{re.escape(name)}(?!\w)")
         files = (file for file in self.files.values() if name.encode() in file.content)
         return sum(len(word.findall(_INCLUDING.sub("", file.uncommented))) for file in files)
+
+    def may_be_pasted(self, name: str) -> bool:
+        """Say whether one of the user's macros can make a name with `##`, so that no search finds that use."""
+        return any(re.fullmatch(pattern, name) for pattern in self._pasted)
 
     def is_named_outside(self, name: str) -> bool:
         """Say whether another source file of the project spells a name. One too large to search is taken to."""

@@ -60,7 +60,7 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
         base=file.span(base),
         index=file.span(index),
         whole=file.span(whole),
-        usage=Usage.READ if _is_only_lent(program, whole) else expressions.usage_of(program, file, whole),
+        usage=Usage.READ if _is_only_lent(program, file, whole) else expressions.usage_of(program, file, whole),
         is_addressed=expressions.is_addressed(whole),
         is_base_pure=expressions.is_pure(program, file, base),
         is_index_pure=expressions.is_pure(program, file, index),
@@ -70,14 +70,18 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
     )
 
 
-def _is_only_lent(program: Program, element: Node) -> bool:
+def _is_only_lent(program: Program, file: ParsedFile, element: Node) -> bool:
     """Say whether it is given to a function that a copy would serve as well."""
     call = element.parent.parent if element.parent and element.parent.type == "argument_list" else None
     callee = child(call, "function")
-    if callee is None or callee.type != "identifier" or syntax.text_of(callee) in program.macros:
+    name = syntax.text_of(callee)
+    if call is None or callee is None or callee.type != "identifier" or name in program.macros:
         return False
-    overloads = heads.named(program, syntax.text_of(callee))
-    return bool(overloads) and all(_only_reads(program, head) for head in overloads)
+    if not all(expressions.is_pure(program, file, argument) for argument in heads.arguments_of(call)):
+        return False
+    overloads = heads.named(program, name)
+    are_all_seen = bool(overloads) and heads.calls(program, name) is not None
+    return are_all_seen and all(_only_reads(program, head) for head in overloads)
 
 
 @remembered
@@ -91,7 +95,10 @@ def _only_reads(program: Program, head: Head) -> bool:
         if not is_plain or not expressions.is_pure(program, file, statement):
             return False
     parameters = (variables.at(program, parameter.name) if parameter.name else None for parameter in head.parameters)
-    return all(parameter and variables.is_only_read(program, parameter) for parameter in parameters)
+    # A copy is `const`, and so would choose another overload than one that takes a plain reference.
+    return all(
+        one and (one.is_const or not one.is_alias) and variables.is_only_read(program, one) for one in parameters
+    )
 
 
 def _assignment(program: Program, file: ParsedFile, node: Node | None) -> Assignment | None:

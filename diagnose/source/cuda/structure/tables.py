@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from diagnose.source.cuda import syntax
 from diagnose.source.cuda.structure import expressions
-from diagnose.source.cuda.structure.expressions import child
+from diagnose.source.cuda.structure.expressions import Usage, child
 from diagnose.source.cuda.structure.memory import remembered
 from diagnose.source.cuda.structure.parsed_file import ParsedFile
 from diagnose.source.cuda.structure.program import Program
@@ -15,6 +15,8 @@ from diagnose.source.cuda.structure.spans import Span
 
 _INDEXED = re.compile(r"\b([A-Za-z_]\w*)\s*\[")
 _SUBSCRIPT = r"\s*\[(?:[^\[\]]|\[[^\[\]]*\])*\]"
+_TAKES_VALUE = r"(?:[\[*/%^|]|(?<![+-])[+-]|\b(?:u?int\d*(?:_t)?|unsigned|char)\s+\w+\s*=)\s*"
+_LEAVES_VALUE = r"(?=\s*(?:[\];,)]|[-+*/%^|&](?![-+=])))"
 
 
 class Table(NamedTuple):
@@ -59,21 +61,25 @@ def _declared_by(file: ParsedFile, name: Node) -> Table | None:
 
 
 def may_change(program: Program, table: Table) -> bool:
-    """Say whether more than single elements of it are named, in any branch or macro, or any is assigned to.
+    """Say whether any mention of it, in any branch or macro, may do more than take an element's value.
 
     `cudaMemcpyToSymbol` takes a `const` table too, so the compiler cannot be asked.
     """
     name = table.name.text
-    element = re.compile(rf"(?<![\w&])(&\s*\(*\s*)?{name}(?:{_SUBSCRIPT}){{{table.dimensions}}}")
-    written = re.compile(r"[\s)]*(\+\+|--|([-+*/%&|^]|<<|>>)?=(?!=))")
-    reads = 0
+    reads = {(file.path, node.start_byte) for file, node in program.named(name) if _is_read(program, file, node, table)}
+    # Macros and skipped branches are not parsed. There only what stands in an index, or in arithmetic, is sure.
+    operand = re.compile(rf"{_TAKES_VALUE}({name})(?:{_SUBSCRIPT}){{{table.dimensions}}}{_LEAVES_VALUE}")
     for file in program.files.values():
-        text = file.uncommented if name.encode() in file.content else ""
-        for match in element.finditer(text):
-            before = re.split(r"[;{}]", text[max(0, match.start() - 200) : match.start()])[-1]
-            is_handed_on = match[1] or re.search(r"Symbol|atomic|(\+\+|--)\s*$|&\s*\w+\s*=\s*$", before)
-            reads += not is_handed_on and not written.match(text, match.end())
-    return not program.is_complete or reads + 1 != program.mentions(name)  # the one more is its declaration
+        if name.encode() in file.content:
+            reads.update((file.path, match.start(1)) for match in operand.finditer(file.uncommented))
+    are_all_reads = len(reads) + 1 == program.mentions(name)  # the one more is its declaration
+    return not program.is_complete or not are_all_reads or program.may_be_pasted(name)
+
+
+def _is_read(program: Program, file: ParsedFile, name: Node, table: Table) -> bool:
+    whole = expressions.whole_of(name)
+    is_element = re.fullmatch(rf"\w+(?:{_SUBSCRIPT}){{{table.dimensions}}}", syntax.text_of(whole))
+    return is_element is not None and expressions.usage_of(program, file, whole) is Usage.READ
 
 
 def is_used_elsewhere(program: Program, table: Table) -> bool:
