@@ -1,6 +1,7 @@
 """One change to the source or its build that may cure a finding, with all that is known against it."""
 
 import itertools
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ class Proviso(NamedTuple):
     risk: str
     edits: tuple[Edit, ...]
     is_needed: bool = False  # if it fails, the edit is wrong for certain
+    only_has_to_build: bool = False  # nvcc's code can differ from run to run, so it is compared only where needed
 
 
 class Attempt(NamedTuple):
@@ -31,14 +33,18 @@ class Attempt(NamedTuple):
 def holds(condition: str, at: Span, risk: str) -> Proviso:
     """Ask whether a constant condition is true in every instance of the code, where the expression `at` stands."""
     opening = at.prefixed(f"(void(sizeof(char[({condition}) ? 1 : -1])), ")
-    closing = at.suffixed(f"/* {hash(condition)} */)")  # equal edits count once, and another may close here too
-    return Proviso(risk, (opening, closing))
+    return Proviso(risk, (opening, _closing(condition, at)), only_has_to_build=True)
 
 
 def folds(condition: str, at: Span, problem: str) -> Proviso:
     """Ask whether the optimiser can prove a condition, where the expression `at` stands."""
     opening = at.prefixed(f"(({condition}) ? void() : __trap(), ")
-    return Proviso(problem, (opening, at.suffixed(f"/* {hash(condition)} */)")), is_needed=True)
+    return Proviso(problem, (opening, _closing(condition, at)), is_needed=True)
+
+
+def _closing(condition: str, at: Span) -> Edit:
+    """Equal edits count once, and another condition may close here too."""
+    return at.suffixed(f"/* {zlib.crc32(ascii(condition).encode())} */)")
 
 
 def overlap(edits: Iterable[Edit]) -> bool:

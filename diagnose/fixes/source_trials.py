@@ -12,7 +12,6 @@ from diagnose.model import keys
 from diagnose.model.errors import DiagnoseError, InputError
 from diagnose.model.report import Function
 from diagnose.model.trial import Trial
-from diagnose.source.cuda.structure.spans import Edit
 from diagnose.toolchain.build import Build
 
 
@@ -104,13 +103,15 @@ class SourceTrials:
         yield self._first_failing([proviso for proviso in attempt.provisos if not proviso.is_needed])
 
     def _first_failing(self, provisos: Sequence[Proviso]) -> str | None:
-        if self._holds([edit for proviso in provisos for edit in proviso.edits]):
+        if self._hold(provisos):
             return None
-        return next((proviso.risk for proviso in provisos if not self._holds(proviso.edits)), provisos[0].risk)
+        return next((proviso.risk for proviso in provisos if not self._hold([proviso])), provisos[0].risk)
 
-    def _holds(self, edits: Sequence[Edit]) -> bool:
+    def _hold(self, provisos: Sequence[Proviso]) -> bool:
         try:
-            return self.builder.compiled(self.build, edits).has_code_of(self.builder.compiled(self.build))
+            asked = self.builder.compiled(self.build, [edit for proviso in provisos for edit in proviso.edits])
         except DiagnoseError:
             self.builder.deadline.left()
             return False
+        is_answered = all(proviso.only_has_to_build for proviso in provisos)
+        return is_answered or asked.has_code_of(self.builder.compiled(self.build))
