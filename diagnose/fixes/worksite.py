@@ -97,6 +97,12 @@ class Worksite:
         return [self._site(subscript, subscript in shown) for subscript in dict.fromkeys([*reached, *guessed])]
 
     @property
+    def fixed_loops_around(self) -> set[Loop]:
+        """The loops of constant length that hold a line which keeps the object in memory."""
+        around = {loop for place in shown_places(self.finding) for loop in loops.at(self.program, *place)}
+        return {loop for loop in around if not loops.length_of(self.program, loop).is_run_time}
+
+    @property
     def indexed_locals(self) -> list[Variable]:
         """The thread's own arrays that are indexed on the lines of the finding."""
         indexed = (found for place in all_places(self.finding) for found in subscripts.on_line(self.program, *place))

@@ -43,7 +43,7 @@ class GridConstant(SourceFix):
                 parts = [qualified, *(_by_reference(work, copy, handovers) for copy in some)]
                 yield _with_const_checked(work, attempt.joined(parts, words), [parameter, *some])
             if not parameter.is_const and not named:
-                yield from _behind_reference(work, kernel, parameter)
+                yield from _behind_reference(work, kernel, parameter, qualified)
 
 
 def _is_written(situation: Situation) -> bool:
@@ -101,7 +101,7 @@ def _qualified(work: Worksite, kernel: Head, parameter: Variable) -> Attempt:
     return Attempt("", tuple(edits), risk=risk, risk_in_ptx=_risk_of_a_write)
 
 
-def _behind_reference(work: Worksite, kernel: Head, parameter: Variable) -> Iterator[Attempt]:
+def _behind_reference(work: Worksite, kernel: Head, parameter: Variable, qualified: Attempt) -> Iterator[Attempt]:
     """Code that is not `const`-correct keeps the type that it knows. Only the PTX then shows whether it writes."""
     body = kernel.body
     if body is None or parameter.type is None:
@@ -113,7 +113,7 @@ def _behind_reference(work: Worksite, kernel: Head, parameter: Variable) -> Iter
     renaming = (parameter.name.replaced(in_place), Edit(body.path, body.start + 1, body.start + 1, reference))
     yield Attempt(
         f"declare `{name}` `const __grid_constant__` (CUDA 11.7), and use it through a `const_cast`",
-        (*_qualified(work, kernel, parameter).edits, *renaming),
+        (*qualified.edits, *renaming),
         risk=f"this build does not write `{name}`, but nothing stops another, and all threads share it",
         flaw_in_ptx=_risk_of_a_write,
     )

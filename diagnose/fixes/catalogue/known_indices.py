@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from diagnose.fixes import editing
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import Situation, SourceFix
-from diagnose.fixes.worksite import Worksite, shown_places
+from diagnose.fixes.worksite import Worksite
 from diagnose.model.phrases import listed
 from diagnose.model.reasons.record import Remedy
-from diagnose.source.cuda.structure import loops, tables
+from diagnose.source.cuda.structure import tables
 from diagnose.source.cuda.structure.spans import Span
 from diagnose.source.cuda.structure.tables import Table
 
@@ -35,9 +35,7 @@ class KnownIndices(SourceFix):
         if not self.applies(situation):
             return
         program = work.program
-        around = {loop for place in shown_places(situation.finding) for loop in loops.at(program, *place)}
-        fixed = {loop for loop in around if not loops.length_of(program, loop).is_run_time}
-        fixed.update(*(site.fixed_loops for site in work.sites))
+        fixed = work.fixed_loops_around.union(*(site.fixed_loops for site in work.sites))
         in_indices = _tables_in(work, [site.subscript.index for site in work.sites])
         found = in_indices or _tables_in(work, sorted(loop.body for loop in fixed))
         writable = [table for table in found if not table.is_const]

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from diagnose.fixes import editing
 from diagnose.fixes.attempt import Attempt
 from diagnose.fixes.fix import Situation, SourceFix
-from diagnose.fixes.worksite import Worksite, shown_places
+from diagnose.fixes.worksite import Worksite
 from diagnose.model.reasons.array import LOOP_NOT_UNROLLED
 from diagnose.model.reasons.record import Remedy
-from diagnose.source.cuda.structure import loops
-from diagnose.source.cuda.structure.loops import Loop
 
 _FITS_REGISTERS = 1024  # bytes
 
@@ -33,14 +31,9 @@ class Unroll(SourceFix):
         counting = {loop for site in sites for loop in site.fixed_loops}
         choices = [shown, shown | {loop for loop in counting if loop.pragma}, counting]
         if self.applies(situation):  # the index may be a pointer, or stand in a macro or a library
-            around = {loop for place in shown_places(situation.finding) for loop in loops.at(work.program, *place)}
-            choices.append(counting | {loop for loop in around if _is_fixed(work, loop)})
+            choices.append(counting | work.fixed_loops_around)
         is_part = any(site.is_shown and (site.depends_on_data or site.open_loops) for site in work.sites)
         for choice in choices:
             if rolled := [loop for loop in choice if loop.factor != ""]:
                 words = f"put `#pragma unroll` on {editing.loops_at(rolled)}"
                 yield Attempt(words, editing.full_unrolling(work.program, rolled), is_part=is_part)
-
-
-def _is_fixed(work: Worksite, loop: Loop) -> bool:
-    return not loops.length_of(work.program, loop).is_run_time

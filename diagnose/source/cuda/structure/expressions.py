@@ -75,6 +75,16 @@ def whole_of(node: Node) -> Node:
     return node
 
 
+def array_declarators(name: Node) -> list[Node]:
+    """Return `a[2]` and `a[2][3]` for the `a` that they declare."""
+    found = []
+    node = name
+    while (outer := node.parent) and outer.type == "array_declarator" and child(outer, "declarator") == node:
+        found.append(outer)
+        node = outer
+    return found
+
+
 def is_addressed(node: Node) -> bool:
     outer = wrapped(node).parent
     return outer is not None and outer.type == "pointer_expression" and operator_of(outer) == "&"

@@ -149,8 +149,7 @@ def arguments_of(call: Node) -> list[Node]:
 def calls(program: Program, name: str) -> list[Call] | None:
     """Return every call of a name in this translation unit, or None if it is also used in some other way."""
     nodes = call_nodes(program, name)
-    are_all_seen = len(nodes) + len(named(program, name)) == program.mentions(name)
-    if not program.is_complete or not are_all_seen or program.may_be_pasted(name):
+    if not program.accounts_for(name, len(nodes) + len(named(program, name))):
         return None
     return [
         Call(

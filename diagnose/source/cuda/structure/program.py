@@ -89,6 +89,10 @@ class Program:
         files = (file for file in self.files.values() if name.encode() in file.content)
         return sum(len(word.findall(_INCLUDING.sub("", file.uncommented))) for file in files)
 
+    def accounts_for(self, name: str, seen: int) -> bool:
+        """Say whether so many uses of a name are all that the translation unit can have, in any branch or macro."""
+        return self.is_complete and seen == self.mentions(name) and not self.may_be_pasted(name)
+
     def may_be_pasted(self, name: str) -> bool:
         """Say whether one of the user's macros can make a name with `##`, so that no search finds that use."""
         return any(re.fullmatch(pattern, name) for pattern in self._pasted)

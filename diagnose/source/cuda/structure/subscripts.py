@@ -60,7 +60,7 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
         base=file.span(base),
         index=file.span(index),
         whole=file.span(whole),
-        usage=Usage.READ if _is_only_lent(program, file, whole) else expressions.usage_of(program, file, whole),
+        usage=_usage_of(program, file, whole),
         is_addressed=expressions.is_addressed(whole),
         is_base_pure=expressions.is_pure(program, file, base),
         is_index_pure=expressions.is_pure(program, file, index),
@@ -68,6 +68,11 @@ def described(program: Program, file: ParsedFile, node: Node) -> Subscript | Non
         root=variables.behind(file, expressions.root_of(base)),
         assignment=_assignment(program, file, whole.parent),
     )
+
+
+def _usage_of(program: Program, file: ParsedFile, element: Node) -> Usage:
+    usage = expressions.usage_of(program, file, element)
+    return Usage.READ if usage is Usage.OTHER and _is_only_lent(program, file, element) else usage
 
 
 def _is_only_lent(program: Program, file: ParsedFile, element: Node) -> bool:

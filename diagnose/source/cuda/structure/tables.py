@@ -43,21 +43,16 @@ def _named(program: Program, name: str) -> Table | None:
 
 
 def _declared_by(file: ParsedFile, name: Node) -> Table | None:
-    declarator = name
-    dimensions = 0
-    while (
-        (outer := declarator.parent) and outer.type == "array_declarator" and child(outer, "declarator") == declarator
-    ):
-        declarator = outer
-        dimensions += 1
-    statement = outer.parent if dimensions and outer and outer.type == "init_declarator" else None
+    arrays = expressions.array_declarators(name)
+    outer = arrays[-1].parent if arrays else None
+    statement = outer.parent if outer and outer.type == "init_declarator" else None
     kind = child(statement, "type")
     if statement is None or kind is None or syntax.enclosing_function(statement):
         return None
     words = expressions.specifier_words(file, statement)
     is_alone = len(statement.children_by_field_name("declarator")) == 1
     is_on_device = not words.isdisjoint({"__constant__", "__device__"}) and "__managed__" not in words
-    return Table(file.span(name), file.span(kind), words, dimensions) if is_alone and is_on_device else None
+    return Table(file.span(name), file.span(kind), words, len(arrays)) if is_alone and is_on_device else None
 
 
 def may_change(program: Program, table: Table) -> bool:
@@ -72,8 +67,7 @@ def may_change(program: Program, table: Table) -> bool:
     for file in program.files.values():
         if name.encode() in file.content:
             reads.update((file.path, match.start(1)) for match in operand.finditer(file.uncommented))
-    are_all_reads = len(reads) + 1 == program.mentions(name)  # the one more is its declaration
-    return not program.is_complete or not are_all_reads or program.may_be_pasted(name)
+    return not program.accounts_for(name, len(reads) + 1)  # the one more is its declaration
 
 
 def _is_read(program: Program, file: ParsedFile, name: Node, table: Table) -> bool:

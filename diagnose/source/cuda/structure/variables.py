@@ -190,12 +190,11 @@ def is_steady(program: Program, expression: Span, within: Span) -> bool:
 def member_extents(program: Program, name: str) -> set[tuple[str, ...]]:
     """Return the extents of each data member of a name; of one that is no array, none."""
     found: set[tuple[str, ...]] = set()
-    for file, node in program.named(name):
-        extents = []
-        while node.parent and node.parent.type == "array_declarator" and child(node.parent, "declarator") == node:
-            node = node.parent
-            size = child(node, "size")
-            extents.append(file.span(size).text if size else "")
+    for file, spelling in program.named(name):
+        arrays = expressions.array_declarators(spelling)
+        sizes = (child(array, "size") for array in arrays)
+        extents = [file.span(size).text if size else "" for size in sizes]
+        node = arrays[-1] if arrays else spelling
         while node.parent and node.parent.type in ("pointer_declarator", "reference_declarator"):
             node = node.parent
         member = node.parent
